@@ -1,0 +1,1 @@
+"""Frame outputs in, events out."""

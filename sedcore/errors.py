@@ -1,0 +1,18 @@
+"""The exceptions that seqsed raises on purpose."""
+
+from collections.abc import Sequence
+
+
+class SeqsedError(Exception):
+    """A failure whose one-line message is enough for the user."""
+
+
+class InputError(SeqsedError):
+    """A file or setting that the user has to fix."""
+
+
+def refuse(problems: Sequence[str]) -> None:
+    """Raise on the first of several problems, if there are any, and say how many remain."""
+    if problems:
+        more = f" (and {len(problems) - 1} more)" if len(problems) > 1 else ""
+        raise InputError(problems[0] + more)

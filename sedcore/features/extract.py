@@ -1,0 +1,72 @@
+"""Waveforms to features, in torch."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from sedcore.audio import Clip, read_audio
+from sedcore.features.settings import FeatureSettings
+
+# Far below the noise of 24-bit audio, so that a quiet recording keeps its detail.
+MIN_POWER = 1e-16
+HALVING_BLOCK = 64
+
+
+class Extractor(nn.Module):
+    """Maps samples, shape (..., samples), to decibels, shape (..., frames, bands)."""
+
+    def __init__(self, settings: FeatureSettings, filters: Mapping[str, Tensor] | None = None) -> None:
+        super().__init__()
+        self.settings = settings
+        if filters is None:
+            from sedcore.features.filters import design_filters
+
+            filters = {name: torch.from_numpy(values) for name, values in design_filters(settings).items()}
+        for name, values in filters.items():
+            self.register_buffer(name, values)
+
+    def forward(self, samples: Tensor) -> Tensor:
+        power = self._mel_power(samples) if self.settings.kind == "log-mel" else self._cqt_power(samples)
+        return power.clamp_(min=MIN_POWER).log10_().mul_(10)
+
+    def _mel_power(self, samples: Tensor) -> Tensor:
+        window = self.get_buffer("window")
+        spectrum = torch.fft.rfft(_frames(samples, len(window), self.settings.hop) * window)
+        power = spectrum.real.square().addcmul_(spectrum.imag, spectrum.imag)
+        return power @ self.get_buffer("mel")
+
+    def _cqt_power(self, samples: Tensor) -> Tensor:
+        hop, octaves = self.settings.hop, []
+        count = samples.shape[-1] // hop + 1
+        for index in range(-(-self.settings.bands // self.settings.octave_bins)):
+            if index and hop % 2 == 0:
+                samples, hop = _halve(samples, self.get_buffer("halving")), hop // 2
+            kernels = self.get_buffer(f"octave{index}")
+            real, imaginary = (_frames(samples, len(kernels), hop)[..., :count, :] @ kernels).chunk(2, -1)
+            octaves.append(real.square().addcmul_(imaginary, imaginary))
+        return torch.cat(octaves[::-1], dim=-1)
+
+
+def _frames(samples: Tensor, size: int, hop: int) -> Tensor:
+    return functional.pad(samples, (size // 2, size // 2)).unfold(-1, size, hop)
+
+
+def _halve(samples: Tensor, taps: Tensor) -> Tensor:
+    """Low-pass and keep every second sample, as one matrix product: far faster than conv1d on a CPU."""
+    span, length = len(taps) + 2 * (HALVING_BLOCK - 1), -(-samples.shape[-1] // 2)
+    shifted = functional.pad(taps, (2 * (HALVING_BLOCK - 1),) * 2).unfold(0, span, 2).flip(0)
+    padded = functional.pad(samples, (len(taps) // 2, span))
+    return (padded.unfold(-1, span, 2 * HALVING_BLOCK) @ shifted.T).flatten(-2)[..., :length]
+
+
+def store_features(clips: Sequence[Clip], settings: FeatureSettings, work: Path) -> None:
+    """Add one shard with these clips' features to the store under `work`."""
+    extractor = Extractor(settings)
+    waveforms = (read_audio(clip.path, sample_rate=settings.sample_rate) for clip in clips)
+    settings.store(work).add_shard(
+        [clip.digest for clip in clips],
+        (extractor(torch.from_numpy(samples)).half().numpy() for samples in waveforms),
+    )

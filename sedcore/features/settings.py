@@ -1,0 +1,71 @@
+"""Which features a model reads, and where they are kept."""
+
+import math
+from pathlib import Path
+from typing import Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from sedcore.clock import Clock
+from sedcore.files import cache_key
+from sedcore.settings import Settings
+from sedcore.store import ArrayStore
+
+# The highest CQT filter has a width, so its centre stays this far under the Nyquist frequency.
+CQT_TOP_SHARE = 0.85
+
+
+class FeatureSettings(Settings):
+    kind: Literal["log-mel", "cqt"] = "log-mel"
+    sample_rate: int = Field(16_000, ge=1000, le=500_000)
+    hop_ms: float = Field(32.0, gt=0)
+    bands: int = Field(64, ge=8, le=512)
+    min_hz: float = Field(50.0, ge=0)
+    window_ms: float = Field(64.0, gt=0, description="Log-mel only")
+    window: Literal["hamming", "hann"] = Field("hamming", description="Log-mel only")
+    bins_per_octave: int | None = Field(
+        None,
+        ge=1,
+        description="CQT only; by default, as few as keep the top band under the Nyquist frequency",
+    )
+
+    @model_validator(mode="after")
+    def _fits_the_sample_rate(self) -> Self:
+        top = CQT_TOP_SHARE * self.sample_rate / 2
+        if self.hop < 1 or self.window_samples < 4:
+            raise ValueError("hop_ms or window_ms is too short for this sample rate")
+        if self.min_hz >= top:
+            raise ValueError(f"min_hz must be under {top:g} at this sample rate")
+        if self.kind == "cqt" and self.min_hz < 10:
+            raise ValueError("a CQT needs min_hz of at least 10")
+        if self.kind == "cqt" and self.min_hz * 2 ** ((self.bands - 1) / self.octave_bins) > top:
+            raise ValueError(f"the top CQT band is above {top:g} Hz; lower bands or raise bins_per_octave")
+        return self
+
+    @property
+    def hop(self) -> int:
+        return round(self.hop_ms * self.sample_rate / 1000)
+
+    @property
+    def window_samples(self) -> int:
+        return round(self.window_ms * self.sample_rate / 1000)
+
+    @property
+    def fft_size(self) -> int:
+        """A power of two that holds the window, with enough bins to give each mel band some."""
+        return 2 ** math.ceil(math.log2(max(self.window_samples, 4 * self.bands)))
+
+    @property
+    def octave_bins(self) -> int:
+        octaves = math.log2(CQT_TOP_SHARE * self.sample_rate / 2 / self.min_hz)
+        return self.bins_per_octave or math.ceil((self.bands - 1) / octaves)
+
+    @property
+    def clock(self) -> Clock:
+        return Clock(self.sample_rate, self.hop)
+
+    def store(self, work: Path) -> ArrayStore:
+        """Each clip's features in decibels, shape (frames, bands), by the digest of its file."""
+        folder = work / "features" / f"{self.kind}-{cache_key(self)}"
+        return ArrayStore(folder, dtype=np.float16, row_shape=(self.bands,))

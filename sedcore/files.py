@@ -1,0 +1,100 @@
+"""Whole-or-absent writes, content keys and ownership of output folders."""
+
+import hashlib
+import json
+import os
+import uuid
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic_core import to_json, to_jsonable_python
+
+from sedcore.errors import InputError
+
+T = TypeVar("T")
+
+WORK_FOLDER = "seqsed-work"
+OWNER_MARK = ".seqsed"
+# Part of every cache key. Raise it when the same inputs should give a different result.
+CACHE_VERSION = 1
+
+
+@contextmanager
+def atomic(path: Path, *, durable: bool = True) -> Iterator[Path]:
+    """Yield a hidden path to write to, which replaces `path` only if the block finishes."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
+    try:
+        yield partial
+        if durable:
+            with partial.open("rb+") as file:
+                os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    with atomic(path) as partial:
+        partial.write_text(text, encoding="utf-8", newline="")
+
+
+def write_json(path: Path, value: Any, *, indent: int | None = None) -> None:
+    write_text(path, to_json(value, indent=indent, inf_nan_mode="null").decode() + "\n")
+
+
+def read_json(path: Path) -> Any:
+    return json.loads(path.read_bytes())
+
+
+def read_text(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object[: error.start].count(b"\n") + 1
+        raise InputError(f"{path}:{line}: not UTF-8 text; save the file as UTF-8") from None
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:32]
+
+
+def cache_key(*parts: Any) -> str:
+    text = json.dumps(to_jsonable_python([CACHE_VERSION, *parts]), sort_keys=True)
+    return hashlib.sha256(text.encode()).hexdigest()[:20]
+
+
+def stable_fraction(text: str) -> float:
+    """A number in [0, 1) that depends on the text alone, for splits that never change."""
+    return int.from_bytes(hashlib.sha256(text.encode()).digest()[:6]) / 2**48
+
+
+def check_output_folder(folder: Path) -> None:
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder}: is a file, but the output is a folder")
+    if folder.exists() and not (folder / OWNER_MARK).exists() and any(folder.iterdir()):
+        raise InputError(f"{folder}: holds files that seqsed did not write; choose a new or empty folder")
+
+
+def check_output_file(path: Path, inputs: Iterable[Path] = ()) -> None:
+    if path.is_dir():
+        raise InputError(f"{path}: is a folder, but the output is a file")
+    if path.exists() and any(path.samefile(source) for source in inputs if source.exists()):
+        raise InputError(f"{path}: is one of the inputs; choose another name for the output")
+
+
+def claim_folder(folder: Path) -> Path:
+    """Mark a new or empty folder as one whose outputs seqsed may replace."""
+    check_output_folder(folder)
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / OWNER_MARK).touch()
+    return folder
+
+
+def chunks(items: Sequence[T], size: int) -> list[Sequence[T]]:
+    return [items[start : start + size] for start in range(0, len(items), size)]

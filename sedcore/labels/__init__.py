@@ -1,0 +1,1 @@
+"""Label tables, and the files that hold them."""

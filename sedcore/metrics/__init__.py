@@ -1,0 +1,1 @@
+"""Counts per clip, and the scores that follow from their sum."""

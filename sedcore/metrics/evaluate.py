@@ -1,0 +1,68 @@
+"""Scoring one label table against another."""
+
+from collections.abc import Mapping
+from typing import Literal
+
+from pydantic import BaseModel
+
+from sedcore.errors import refuse
+from sedcore.labels.checks import NameMatcher, lookalike_labels
+from sedcore.labels.table import ClipLabels, LabelKind, LabelTable
+from sedcore.metrics.counts import Counts, ScoringSettings, clip_counts
+from sedcore.metrics.scores import Scores, summarise
+
+Unlisted = Literal["refuse", "empty", "ignore"]
+
+
+class Tally(BaseModel):
+    """The counts of some clips in a form that can be stored, with each clip's own segment F."""
+
+    rows: list[tuple[str, str, str, int]]
+    clip_f: dict[str, float]
+
+    @property
+    def counts(self) -> Counts:
+        return Counts({(measure, label, quantity): value for measure, label, quantity, value in self.rows})
+
+
+def tally(
+    reference: LabelTable,
+    estimate: LabelTable,
+    settings: ScoringSettings,
+    seconds: Mapping[str, float] | None = None,
+) -> Tally:
+    """Count every file of `reference`. One that `estimate` lacks has no events there."""
+    nothing = ClipLabels(next((labels.kind for labels in estimate.values()), LabelKind.TIMED))
+    total, clip_f = Counts(), {}
+    for name, labels in reference.items():
+        counts = clip_counts(labels, estimate.get(name, nothing), settings, (seconds or {}).get(name))
+        total.update(counts)
+        segments = [(key[2], value) for key, value in counts.items() if key[0] == "segment"]
+        possible = sum(value for quantity, value in segments if quantity in ("reference", "estimated"))
+        correct = sum(value for quantity, value in segments if quantity == "correct")
+        clip_f[name] = 2 * correct / possible if possible else 1.0
+    return Tally(rows=[(*key, value) for key, value in total.items()], clip_f=clip_f)
+
+
+def evaluate(
+    reference: LabelTable,
+    estimate: LabelTable,
+    settings: ScoringSettings | None = None,
+    *,
+    seconds: Mapping[str, float] | None = None,
+    unlisted: Unlisted = "refuse",
+) -> Scores:
+    """All scores. `unlisted` says what detections mean in a file that the reference does not name."""
+    extra = {name: labels for name, labels in estimate.items() if name not in reference}
+    matcher = NameMatcher(set(reference) - set(estimate))
+    advice = "; pass --unlisted empty if such files have no events, or --unlisted ignore to leave them out"
+    problems = [
+        f"{labels.origin}: '{name}' is not in the reference{matcher.hint(name) or advice}"
+        for name, labels in extra.items()
+        if labels.labels and unlisted == "refuse"
+    ]
+    refuse(problems + lookalike_labels(reference, estimate))
+    if unlisted == "empty":
+        kind = next((labels.kind for labels in reference.values()), LabelKind.TIMED)
+        reference = reference | dict.fromkeys(extra, ClipLabels(kind))
+    return summarise(tally(reference, estimate, settings or ScoringSettings(), seconds).counts)

@@ -1,0 +1,1 @@
+"""Sound banks in, labelled mixtures out."""

@@ -1,0 +1,63 @@
+"""Rendering a plan to audio and label files."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import soundfile
+
+from sedcore.files import atomic, cache_key, claim_folder, read_json, write_json
+from sedcore.labels.table import LabelKind
+from sedcore.labels.write import write_labels
+from sedcore.mixing.plan import Plan, PlannedClip
+from sedcore.mixing.settings import MixSettings
+from sedcore.mixing.sources import rms, source_store
+from sedcore.store import ArrayStore
+
+PEAK = 0.9
+LABEL_FILES = {
+    LabelKind.TIMED: "strong.tsv",
+    LabelKind.SEQUENCE: "sequence.tsv",
+    LabelKind.BOUNDARIES: "boundaries.tsv",
+    LabelKind.TAGS: "weak.tsv",
+}
+
+
+def render_clip(clip: PlannedClip, events: ArrayStore, scenes: ArrayStore, snr_db: float) -> np.ndarray:
+    """One mixture, shape (samples,), scaled as a whole so that it cannot clip."""
+    scene = scenes[clip.scene.digest][clip.scene.start : clip.scene.start + clip.scene.length]
+    mixture = scene * np.float32(10 ** (-snr_db / 20) / rms(scene))
+    for event in clip.events:
+        mixture[event.start : event.start + event.length] += events[event.digest]
+    return mixture * (PEAK / np.abs(mixture).max())
+
+
+def audio_path(out: Path, clip: PlannedClip) -> Path:
+    return out / clip.split / "audio" / clip.name
+
+
+def write_clips(clips: Sequence[PlannedClip], settings: MixSettings, work: Path, out: Path) -> None:
+    events, scenes = source_store(work, "events", settings), source_store(work, "scenes", settings)
+    for clip in clips:
+        samples = np.rint(render_clip(clip, events, scenes, settings.snr_db) * 32767).astype(np.int16)
+        with atomic(audio_path(out, clip), durable=False) as partial, partial.open("wb") as file:
+            soundfile.write(file, samples, settings.sample_rate, format="WAV")
+
+
+def save_plan(plan: Plan, out: Path) -> list[PlannedClip]:
+    """Save the plan and its labels, remove clips that another plan left, and return those to render."""
+    path = claim_folder(out) / "plan.json"
+    sound = plan.settings.model_dump(exclude={"clips", "test_share"})
+    wanted = {cache_key(sound, clip) for clip in plan.clips}
+    if path.exists():
+        old = read_json(path)
+        old_sound = {name: old["settings"].get(name) for name in sound}
+        for clip in old["clips"]:
+            if cache_key(old_sound, clip) not in wanted:
+                (out / clip["split"] / "audio" / clip["name"]).unlink(missing_ok=True)
+    write_json(path, plan)
+    for split in plan.settings.split_sizes:
+        labels = plan.labels(split)
+        for kind, name in LABEL_FILES.items():
+            write_labels(out / split / name, labels, kind)
+    return [clip for clip in plan.clips if not audio_path(out, clip).exists()]

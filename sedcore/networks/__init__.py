@@ -1,0 +1,1 @@
+"""Networks from feature frames to frame outputs."""

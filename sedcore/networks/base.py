@@ -1,0 +1,45 @@
+"""What every network shares."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+FLOOR_QUANTILE = 0.3
+FLOOR_FRAMES = 64
+DYNAMIC_RANGE_DB = 70.0
+DECIBELS_PER_UNIT = 4.0
+
+
+class FrameOutput(NamedTuple):
+    """`logits` has shape (clips, frames, outputs), and `bottleneck` (clips, frames, width)."""
+
+    logits: Tensor
+    bottleneck: Tensor
+
+
+class Network(nn.Module):
+    """Maps decibels, shape (clips, frames, bands), to a `FrameOutput` with one frame in `stride`."""
+
+    stride: int
+
+    def output_frames(self, frames: Tensor) -> Tensor:
+        return (frames + self.stride - 1) // self.stride
+
+
+def noise_floor(features: Tensor) -> tuple[Tensor, Tensor]:
+    """Features raised to a fixed range under each clip's peak, and each band's floor in each clip."""
+    # Digital silence would otherwise put the floor arbitrarily far down.
+    features = torch.maximum(features, features.amax((1, 2), keepdim=True) - DYNAMIC_RANGE_DB)
+    sample = features[:, :: max(1, features.shape[1] // FLOOR_FRAMES)]
+    return features, sample.kthvalue(max(1, int(sample.shape[1] * FLOOR_QUANTILE)), 1, keepdim=True).values
+
+
+def against_floor(features: Tensor) -> Tensor:
+    """Two planes that ignore a clip's level: the rise over each band's floor, and the spectrum itself.
+
+    The result has shape (clips, 2, frames, bands), stored channels last.
+    """
+    features, floor = noise_floor(features)
+    planes = [features - floor, (features - floor.mean(2, keepdim=True)) / 2]
+    return (torch.stack(planes, dim=-1) / DECIBELS_PER_UNIT).permute(0, 3, 1, 2)

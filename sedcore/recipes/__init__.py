@@ -1,0 +1,1 @@
+"""Recipes: validated descriptions of a system."""

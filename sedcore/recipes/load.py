@@ -1,0 +1,67 @@
+"""Recipes by name or from a YAML file, with `--set` changes."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from sedcore.errors import InputError
+from sedcore.files import read_text
+from sedcore.recipes.schema import Recipe, merged
+
+BUILT_IN = {path.stem: path for path in Path(__file__).parent.glob("*.yaml")}
+MAX_EXTENDS = 10
+
+
+def load_recipe(name: str, changes: Sequence[str] = ()) -> Recipe:
+    """`name` is a built-in recipe or a file. Each change reads like `training.epochs=5`."""
+    return Recipe.parse(apply_changes(_values(name, Path(), MAX_EXTENDS), changes), f"recipe {name}")
+
+
+def _values(name: str, folder: Path, depth: int) -> dict[str, Any]:
+    path = BUILT_IN.get(name, folder / name)
+    if not path.is_file():
+        raise InputError(f"{name}: neither a recipe file nor one of {', '.join(sorted(BUILT_IN))}")
+    if depth == 0:
+        raise InputError(f"{path}: its 'extends' leads in a circle")
+    values = _parse_yaml(read_text(path), str(path))
+    if not isinstance(values, dict):
+        raise InputError(f"{path}: a recipe is a mapping, such as 'extends: ctc-cluster'")
+    parent = values.pop("extends", None)
+    inherited = _values(str(parent), path.parent, depth - 1) if parent else {}
+    return merged({**inherited, "name": path.stem}, values)
+
+
+def _parse_yaml(text: str, source: str) -> Any:
+    try:
+        return yaml.safe_load(text)
+    except yaml.MarkedYAMLError as error:
+        line = f":{error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise InputError(f"{source}{line}: not valid YAML: {error.problem}") from None
+    except yaml.YAMLError as error:
+        raise InputError(f"{source}: not valid YAML: {str(error).splitlines()[0]}") from None
+
+
+def apply_changes(values: dict[str, Any], changes: Sequence[str]) -> dict[str, Any]:
+    """Set dotted fields in place. An item of a list is found by its name or its index."""
+    for change in changes:
+        field, equals, text = change.partition("=")
+        if not equals:
+            raise InputError(f"--set {change}: expected FIELD=VALUE, such as training.epochs=5")
+        *parents, last = field.strip().split(".")
+        node: Any = values
+        for part in parents:
+            key = _key(node, part, change)
+            node = node.setdefault(key, {}) if isinstance(node, dict) else node[key]
+        node[_key(node, last, change)] = _parse_yaml(text, f"--set {change}")
+    return values
+
+
+def _key(node: Any, part: str, change: str) -> str | int:
+    if isinstance(node, dict):
+        return part
+    for index, item in enumerate(node if isinstance(node, list) else []):
+        if part == str(index) or (isinstance(item, dict) and item.get("name") == part):
+            return index
+    raise InputError(f"--set {change}: '{part}' is no setting there")

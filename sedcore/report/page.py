@@ -1,0 +1,78 @@
+"""The report of one model on one test set."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import yaml
+
+from sedcore.audio import Clip, read_audio
+from sedcore.files import write_text
+from sedcore.labels.table import LabelTable
+from sedcore.metrics.counts import NOTHING, ScoringSettings
+from sedcore.metrics.scores import Scores
+from sedcore.model import Model
+from sedcore.report.charts import learning_curves
+from sedcore.report.panels import AXIS_LEFT, AXIS_RIGHT, clip_figure, playable
+
+EXAMPLES = 3
+TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader("sedcore.report"), autoescape=True, undefined=jinja2.StrictUndefined
+)
+TEMPLATES.filters["percent"] = lambda fraction: f"{100 * fraction:.1f}%"
+TEMPLATES.filters["rate"] = lambda rate: f"{rate:.2f}"
+
+
+def best_and_worst(clip_f: Mapping[str, float], reference: LabelTable) -> dict[str, list[str]]:
+    """Among equal scores, clips with more events say more."""
+    ranked = sorted(clip_f, key=lambda name: (-clip_f[name], -len(reference[name].events)))
+    rest = sorted(ranked[EXAMPLES:], key=lambda name: (clip_f[name], -len(reference[name].events)))
+    return {"Best clips": ranked[:EXAMPLES], "Worst clips": rest[:EXAMPLES]}
+
+
+def write_report(
+    path: Path,
+    *,
+    model: Model,
+    clips: Sequence[Clip],
+    reference: LabelTable,
+    found: LabelTable,
+    scores: Scores,
+    clip_f: Mapping[str, float],
+    scoring: ScoringSettings,
+    note: str = "",
+) -> None:
+    card, by_name = model.card, {clip.name: clip for clip in clips}
+    sample_rate = card.recipe.features.sample_rate
+
+    def example(name: str) -> dict[str, Any]:
+        samples = read_audio(by_name[name].path, sample_rate=sample_rate)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Glyph .* missing from font")
+            figure = clip_figure(model, samples, reference[name], found[name])
+        return {
+            "name": name,
+            "f": clip_f[name],
+            "true": reference[name].labels,
+            "found": found[name].tokens or found[name].labels,
+            "figure": figure,
+            "sound": playable(samples, sample_rate),
+        }
+
+    page = TEMPLATES.get_template("report.html").render(
+        card=card,
+        recipe=yaml.safe_dump(card.recipe.model_dump(mode="json"), sort_keys=False, default_flow_style=None),
+        scores=scores,
+        scoring=scoring,
+        note=note,
+        classes=list(scores["segment"]["classes"]),
+        nothing=NOTHING,
+        curves={name: learning_curves(fit) for name, fit in card.history.items() if fit.epochs},
+        examples={
+            title: list(map(example, names)) for title, names in best_and_worst(clip_f, reference).items()
+        },
+        axis=(AXIS_LEFT, AXIS_RIGHT),
+    )
+    write_text(path, page)

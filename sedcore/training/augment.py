@@ -1,0 +1,46 @@
+"""Random changes to batches of features in decibels, shape (clips, frames, bands)."""
+
+import torch
+from torch import Tensor
+
+from sedcore.recipes.schema import Augmentation
+
+EQUALISER_RIPPLES = 4
+
+
+def augment(features: Tensor, settings: Augmentation) -> Tensor:
+    with torch.autocast(features.device.type, enabled=False):
+        if settings.shift:
+            features = shift_bands(features, settings.shift)
+        if settings.equaliser_db:
+            features = features + random_equaliser(features, settings.equaliser_db)
+        return mask_bands(features, settings.mask) if settings.mask else features
+
+
+def _uniform(features: Tensor) -> Tensor:
+    return torch.rand(len(features), 1, 1, device=features.device)
+
+
+def _band_numbers(features: Tensor) -> Tensor:
+    return torch.arange(features.shape[2], device=features.device)
+
+
+def shift_bands(features: Tensor, share: float) -> Tensor:
+    bands = _band_numbers(features)
+    sources = (bands + (2 * _uniform(features) - 1) * share * len(bands)).clamp(0, len(bands) - 1)
+    return features @ (1 - (bands[:, None] - sources).abs()).clamp(min=0)
+
+
+def random_equaliser(features: Tensor, depth_db: float) -> Tensor:
+    ripples = torch.arange(1, EQUALISER_RIPPLES + 1, device=features.device)[:, None]
+    curves = torch.cos(ripples * torch.pi * _band_numbers(features) / features.shape[2]) / ripples.sqrt()
+    return depth_db * torch.randn(len(features), 1, EQUALISER_RIPPLES, device=features.device) @ curves
+
+
+def mask_bands(features: Tensor, share: float) -> Tensor:
+    bands = _band_numbers(features)
+    width = _uniform(features) * share * len(bands)
+    first = _uniform(features) * (len(bands) - width)
+    masked = (bands >= first) & (bands < first + width)
+    level = (features.mean(1, keepdim=True) * masked).sum(2, keepdim=True)
+    return torch.where(masked, level / masked.sum(2, keepdim=True).clamp(min=1), features)

@@ -1,0 +1,1 @@
+"""Sound event detectors trained from the order of sounds."""

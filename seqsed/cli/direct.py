@@ -1,0 +1,94 @@
+"""Commands that call sedcore directly, with no service to start."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import click
+
+from sedcore.errors import InputError
+from seqsed.cli import options
+from seqsed.cli.options import PATH
+from seqsed.cli.output import exit_if_skipped, print_scores
+
+
+@click.command()
+@click.argument("model", type=PATH)
+@click.argument("audio", type=PATH, nargs=-1, required=True)
+@click.option("--out", type=PATH, required=True, metavar="FILE", help="The table of events to write.")
+@options.changes("decoder.distance=euclidean")
+@options.device
+def detect(model: Path, audio: tuple[Path, ...], out: Path, changes: tuple[str, ...], device: str) -> None:
+    """Find events in audio files or folders."""
+    from sedcore.audio import find_all_audio
+    from sedcore.files import check_output_file
+
+    paths = find_all_audio(audio)
+    check_output_file(out, inputs=paths.values())
+
+    from sedcore.detection import detect_files
+    from sedcore.labels.write import write_labels
+    from sedcore.model import Model
+    from seqsed.console import step
+
+    loaded = Model.load(model, device=device, changes=changes)
+    with step("Detect") as current:
+        found = detect_files(loaded, paths, on_progress=current.update)
+        if not found.table:
+            raise InputError(found.skipped[0])
+        events = sum(len(labels.events) for labels in found.table.values())
+        current.summary = f"{events} events in {len(found.table)} files"
+    write_labels(out, found.table)
+    click.echo(out)
+    exit_if_skipped(found.skipped)
+
+
+@click.command()
+@click.argument("reference", type=PATH)
+@click.argument("estimate", type=PATH)
+@click.option(
+    "--collar", default=0.2, show_default=True, metavar="S", help="Tolerance on onsets and offsets."
+)
+@click.option(
+    "--offset-share", default=0.2, show_default=True, help="Offset tolerance, as a share of length."
+)
+@click.option("--segment", default=1.0, show_default=True, metavar="S", help="The length of a segment.")
+@click.option("--audio", type=PATH, help="The recordings, whose lengths make frame accuracy exact.")
+@click.option(
+    "--unlisted",
+    type=click.Choice(["refuse", "empty", "ignore"]),
+    default="refuse",
+    show_default=True,
+    help="Files with detections that the reference lacks: an error, files with no events, or left out.",
+)
+@options.label_kind
+@click.option("--by-class", is_flag=True, help="Also print each class's scores.")
+@click.option("--json", "as_json", is_flag=True, help="Print every score as JSON.")
+def evaluate(reference: Path, estimate: Path, audio: Path | None, as_json: bool, **given: Any) -> None:
+    """Score detections against a reference."""
+    from sedcore.labels.read import read_labels
+    from sedcore.labels.table import LabelKind
+    from sedcore.metrics.counts import ScoringSettings
+    from sedcore.metrics.evaluate import evaluate
+
+    settings = ScoringSettings.parse(
+        {
+            "collar": given["collar"],
+            "offset_share": given["offset_share"],
+            "segment_seconds": given["segment"],
+        },
+        "evaluate",
+    )
+    true = read_labels(reference, kind=given["label_kind"] and LabelKind(given["label_kind"]))
+    if not true:
+        raise InputError(f"{reference}: names no files to score")
+    seconds = None
+    if audio:
+        from sedcore.audio import find_audio, probe
+
+        seconds = {name: probe(path)[0] for name, path in find_audio(audio).items() if name in true}
+    scores = evaluate(true, read_labels(estimate), settings, seconds=seconds, unlisted=given["unlisted"])
+    if as_json:
+        click.echo(json.dumps(scores, indent=2, allow_nan=False))
+    else:
+        print_scores(scores, by_class=given["by_class"])

@@ -1,0 +1,167 @@
+"""Commands that run a Prefect flow. Each checks its input before any service starts."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from seqsed.cli import options
+from seqsed.cli.options import PATH
+from seqsed.cli.output import exit_if_skipped, print_scores
+
+if TYPE_CHECKING:
+    from sedcore.mixing.settings import MixSettings
+
+MIX_PREFIX = "mix."
+DEMO_CLIPS = 600
+DEMO_CHANGES = ("training.epochs=12",)
+DEMO_NOTE = (
+    "The demo's sounds are synthetic. Its scores show that the pipeline learns, "
+    "not how well it does on real recordings."
+)
+
+
+def _mix_settings(changes: Sequence[str], **given: Any) -> "MixSettings":
+    from sedcore.mixing.settings import MixSettings
+    from sedcore.recipes.load import apply_changes
+
+    values = {name: value for name, value in given.items() if value is not None}
+    return MixSettings.parse(apply_changes(values, [c.removeprefix(MIX_PREFIX) for c in changes]), "mixing")
+
+
+def _recipe_changes(changes: Sequence[str], seed: int | None, max_minutes: float | None) -> list[str]:
+    given = {"seed": seed, "max_minutes": max_minutes}
+    return [*changes, *(f"training.{name}={value}" for name, value in given.items() if value is not None)]
+
+
+def _check_device(device: str, scheduler: str | None) -> None:
+    if device.startswith("cuda") and not scheduler:
+        from sedcore.devices import pick_device
+
+        pick_device(device)
+
+
+def _check_banks(events: Path, scenes: Path, out: Path, settings: "MixSettings") -> None:
+    from sedcore.files import check_output_folder
+    from sedcore.mixing.plan import read_banks
+
+    check_output_folder(out)
+    read_banks(events, scenes, settings)
+
+
+@click.command()
+@options.banks
+@options.seed
+@options.changes("max_event_seconds=3")
+@options.cluster
+def mix(events: Path, scenes: Path, out: Path, changes: tuple[str, ...], **given: Any) -> None:
+    """Mix labelled clips from banks of events and scenes."""
+    from seqsed.services.server import prefect_server
+
+    settings = _mix_settings(
+        changes, clips=given["clips"], seed=given["seed"], snr_db=given["snr"], overlap=given["overlap"]
+    )
+    _check_banks(events, scenes, out, settings)
+    with prefect_server():
+        from seqsed.flows.mix import mix
+
+        skipped = mix(events, scenes, out, settings, workers=given["workers"], scheduler=given["scheduler"])
+    for split, size in settings.split_sizes.items():
+        click.echo(f"{out / split}: {size} clips")
+    exit_if_skipped(skipped)
+
+
+@click.command()
+@click.argument("audio", type=PATH)
+@click.option("--labels", type=PATH, required=True, metavar="FILE", help="A table of labels for the audio.")
+@click.option("--out", type=PATH, required=True, metavar="MODEL", help="The model folder to write.")
+@options.recipe
+@options.seed
+@options.changes("training.epochs=5")
+@options.label_kind
+@click.option("--work", type=PATH, help="For features and checkpoints.  [default: seqsed-work, beside MODEL]")
+@options.device
+@options.cluster
+def train(
+    out: Path, changes: tuple[str, ...], seed: int | None, max_minutes: float | None, **given: Any
+) -> None:
+    """Train a detector on audio and its labels."""
+    from sedcore.card import read_card
+    from sedcore.files import check_output_folder
+    from sedcore.labels.table import LabelKind
+    from sedcore.training.job import plan_training
+    from seqsed.services.server import prefect_server
+
+    check_output_folder(out)
+    _check_device(given["device"], given["scheduler"])
+    given["changes"] = _recipe_changes(changes, seed, max_minutes)
+    given["label_kind"] = given["label_kind"] and LabelKind(given["label_kind"])
+    choices = {name: given[name] for name in ("recipe", "changes", "label_kind")}
+    plan_training(given["audio"], given["labels"], out, **choices)
+    with prefect_server():
+        from seqsed.flows.train import train
+
+        train(out=out, **given)
+    click.echo(f"Model: {out}\nOn the validation clips:")
+    print_scores(read_card(out).validation)
+
+
+@click.command()
+@options.banks
+@options.recipe
+@options.seed
+@options.changes("training.epochs=5 or mix.max_events=3")
+@options.device
+@options.cluster
+def run(**given: Any) -> None:
+    """Mix, extract features, train, detect, score and report."""
+    _run_pipeline(**given)
+
+
+@click.command()
+@click.option("--out", type=PATH, default="runs/demo", show_default=True, metavar="DIR")
+@options.recipe
+@options.seed
+@options.changes("training.epochs=5 or mix.max_events=3")
+@options.device
+@options.cluster
+def demo(out: Path, changes: tuple[str, ...], **given: Any) -> None:
+    """Run the whole pipeline on a built-in, synthetic sound bank."""
+    from sedcore.files import claim_folder
+    from sedcore.mixing.synthetic import write_synthetic_bank
+
+    click.echo(DEMO_NOTE, err=True)
+    events, scenes = write_synthetic_bank(claim_folder(out) / "bank")
+    _run_pipeline(events, scenes, out, (*DEMO_CHANGES, *changes), clips=DEMO_CLIPS, note=DEMO_NOTE, **given)
+
+
+def _run_pipeline(
+    events: Path,
+    scenes: Path,
+    out: Path,
+    changes: Sequence[str],
+    *,
+    clips: int | None,
+    seed: int | None,
+    max_minutes: float | None,
+    snr: float | None = None,
+    overlap: bool | None = None,
+    **given: Any,
+) -> None:
+    from sedcore.recipes.load import load_recipe
+    from seqsed.services.server import prefect_server
+
+    for_mixing = [change for change in changes if change.startswith(MIX_PREFIX)]
+    mixing = _mix_settings(for_mixing, clips=clips, seed=seed, snr_db=snr, overlap=overlap)
+    changes = _recipe_changes([change for change in changes if change not in for_mixing], seed, max_minutes)
+    load_recipe(given["recipe"], changes)
+    _check_device(given["device"], given["scheduler"])
+    _check_banks(events, scenes, out, mixing)
+    with prefect_server():
+        from seqsed.flows.pipeline import pipeline
+
+        outcome = pipeline(events, scenes, out, mixing, changes=changes, **given)
+    print_scores(outcome.scores)
+    click.echo(f"Report: {out / 'report.html'}")
+    exit_if_skipped(outcome.skipped)

@@ -1,0 +1,75 @@
+"""Options that several commands share."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+PATH = click.Path(path_type=Path)
+LABEL_KINDS = click.Choice(["timed", "boundaries", "sequence", "tags"])
+
+
+def together(*decorators: Decorator) -> Decorator:
+    def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return decorate
+
+
+def _check_device(_context: click.Context, _option: click.Parameter, name: str) -> str:
+    if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", name):
+        raise click.BadParameter("expected auto, cpu, cuda or cuda:N")
+    return name
+
+
+device = click.option(
+    "--device",
+    default="auto",
+    callback=_check_device,
+    help="cpu, cuda or cuda:N.  [default: CUDA if present]",
+)
+label_kind = click.option("--label-kind", type=LABEL_KINDS, help="What a label file without a header holds.")
+seed = click.option("--seed", type=click.IntRange(min=0), help="Seed of every random choice.  [default: 0]")
+cluster = together(
+    click.option("--workers", type=click.IntRange(min=1), help="Local Dask workers.  [default: one a core]"),
+    click.option("--scheduler", metavar="ADDRESS", help="Use this Dask scheduler in place of local workers."),
+)
+banks = together(
+    click.option(
+        "--events",
+        type=PATH,
+        required=True,
+        metavar="BANK",
+        help="A folder with one sub-folder a class, or a CSV with path, label and maybe source and fold.",
+    ),
+    click.option(
+        "--scenes", type=PATH, required=True, metavar="BANK", help="Background recordings, likewise."
+    ),
+    click.option(
+        "--out", type=PATH, required=True, metavar="DIR", help="A new folder, or one from an earlier run."
+    ),
+    click.option("--clips", type=int, help="Clips in all; a fifth are for testing.  [default: 3000]"),
+    click.option("--snr", type=float, metavar="DB", help="Each event's level over the scene.  [default: 0]"),
+    click.option("--overlap", is_flag=True, default=None, help="Let events of different classes overlap."),
+)
+recipe = together(
+    click.option("--recipe", default="auto", show_default=True, help="A recipe's name, or a YAML file."),
+    click.option(
+        "--max-minutes", type=click.FloatRange(0, min_open=True), help="A time budget for training."
+    ),
+)
+
+
+def changes(example: str) -> Decorator:
+    return click.option(
+        "--set",
+        "changes",
+        multiple=True,
+        metavar="FIELD=VALUE",
+        help=f"Change one setting, such as {example}.",
+    )

@@ -1,0 +1,51 @@
+"""Results on standard output, and skipped files on standard error."""
+
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import click
+
+COLUMNS = {
+    "F": "f",
+    "precision": "precision",
+    "recall": "recall",
+    "ER": "error_rate",
+    "D": "deletion_rate",
+    "I": "insertion_rate",
+    "S": "substitution_rate",
+}
+
+
+def _table(title: str, rows: dict[str, dict[str, float]]) -> None:
+    width = max(map(len, [title, *rows]))
+    shown = {heading: key for heading, key in COLUMNS.items() if any(key in row for row in rows.values())}
+    click.echo(title.ljust(width) + "".join(heading.rjust(max(8, len(heading) + 2)) for heading in shown))
+    for name, row in rows.items():
+        cells = (
+            format(row[key], ".2f" if key.endswith("rate") else ".1%").rjust(max(8, len(heading) + 2))
+            for heading, key in shown.items()
+            if key in row
+        )
+        click.echo(name.ljust(width) + "".join(cells))
+
+
+def print_scores(scores: dict[str, Any], *, by_class: bool = False) -> None:
+    measures = [measure for measure in ("segment", "event", "tagging") if measure in scores]
+    averages = {f"{m}, {average}": scores[m][average] for m in measures for average in ("micro", "macro")}
+    _table(f"{scores['files']} files", averages)
+    for name, rate in scores.get("sequence", {}).items():
+        click.echo(f"{name.replace('_', ' ')}: {rate:.1%}")
+    if "segment" in scores:
+        click.echo(f"frame accuracy, event against background: {scores['activity']['frame_accuracy']:.1%}")
+        click.echo(f"SD of segment ER over classes: {scores['segment']['macro']['error_rate_sd']:.2f}")
+    for measure in measures if by_class else ():
+        click.echo()
+        _table(f"{measure} by class", scores[measure]["classes"])
+
+
+def exit_if_skipped(reasons: Sequence[str]) -> None:
+    for reason in reasons:
+        click.echo(f"skipped {reason}", err=True)
+    if reasons:
+        sys.exit(3)

@@ -1,0 +1,1 @@
+"""Prefect flows: short chains of tasks, run on Dask."""

@@ -1,0 +1,16 @@
+"""The feature step that flows share."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from sedcore.audio import Clip
+from sedcore.features.settings import FeatureSettings
+from seqsed.flows.cluster import Cluster
+from seqsed.tasks.training import extract_features
+
+
+def ensure_features(
+    cluster: Cluster, title: str, clips: Sequence[Clip], settings: FeatureSettings, work: Path
+) -> None:
+    shards = cluster.shards(settings.store(work).missing(clips))
+    cluster.map(title, extract_features, shards, settings=settings, work=work)

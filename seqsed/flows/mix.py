@@ -1,0 +1,41 @@
+"""Banks in, a labelled corpus out."""
+
+from pathlib import Path
+
+from prefect import flow
+
+from sedcore.files import WORK_FOLDER, chunks, claim_folder
+from sedcore.mixing.plan import make_plan, read_banks
+from sedcore.mixing.render import save_plan
+from sedcore.mixing.settings import MixSettings
+from sedcore.mixing.sources import Role, source_store
+from seqsed.flows.cluster import SHARD_CLIPS, dask_cluster
+from seqsed.tasks.mixing import prepare_sources, render_clips
+
+ROLES: tuple[Role, ...] = ("events", "scenes")
+
+
+@flow(name="mix")
+def mix(
+    events: Path,
+    scenes: Path,
+    out: Path,
+    settings: MixSettings | None = None,
+    work: Path | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+) -> list[str]:
+    """Mix `out/train` and `out/test`. Returns why each source that was left out was left out."""
+    settings = settings or MixSettings()
+    banks = read_banks(events, scenes, settings)
+    out = claim_folder(out.absolute())
+    work = (work or out / WORK_FOLDER).absolute()
+    with dask_cluster(workers, scheduler) as cluster:
+        for role in ROLES:
+            new = source_store(work, role, settings).missing([sound.clip for sound in getattr(banks, role)])
+            shards = cluster.shards(new)
+            cluster.map(f"Prepare {role}", prepare_sources, shards, work=work, role=role, settings=settings)
+        plan = make_plan(banks, settings, work)
+        unrendered = chunks(save_plan(plan, out), SHARD_CLIPS)
+        cluster.map("Mix", render_clips, unrendered, settings=settings, work=work, out=out)
+    return [f"{path}: is silent" for path in plan.silent]

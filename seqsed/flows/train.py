@@ -1,0 +1,59 @@
+"""Audio and labels in, a model out."""
+
+from pathlib import Path
+
+from prefect import flow
+
+from sedcore.files import WORK_FOLDER, check_output_folder
+from sedcore.labels.table import LabelKind
+from sedcore.training.job import TrainingJob, plan_training
+from sedcore.training.progress import Progress
+from seqsed.console import reused, step
+from seqsed.flows.cluster import Cluster, dask_cluster
+from seqsed.flows.features import ensure_features
+from seqsed.tasks.training import publish_model, run_stage
+
+
+@flow(name="train")
+def train(
+    audio: Path,
+    labels: Path,
+    out: Path,
+    recipe: str = "auto",
+    changes: list[str] | None = None,
+    label_kind: LabelKind | None = None,
+    work: Path | None = None,
+    device: str = "auto",
+    workers: int | None = None,
+    scheduler: str | None = None,
+) -> None:
+    """Train `recipe`, with `changes` such as "training.epochs=5", and write the model to `out`."""
+    out = out.absolute()
+    check_output_folder(out)
+    work = work or out.parent / WORK_FOLDER
+    job = plan_training(audio, labels, work, recipe=recipe, changes=changes or (), label_kind=label_kind)
+    with dask_cluster(workers, scheduler) as cluster:
+        ensure_features(cluster, "Training features", job.clips, job.recipe.features, job.work)
+        manifest = job.save()
+        for index in range(len(job.recipe.stages)):
+            _run_stage(cluster, job, manifest, index, device)
+        if job.is_published_at(out):
+            reused("Model")
+        else:
+            cluster.run("Publish model", publish_model, job=manifest, out=out, device=device)
+
+
+def _run_stage(cluster: Cluster, job: TrainingJob, manifest: Path, index: int, device: str) -> None:
+    title, folder = f"Stage {job.recipe.stages[index].name}", job.stage_folder(index)
+    if job.is_done(index):
+        reused(title)
+        return
+    with step(title) as current:
+
+        def show() -> None:
+            progress = Progress.read(folder)
+            current.update(progress.done, progress.describe(), progress.seconds_left)
+
+        threads = cluster.training_threads
+        cluster.run(title, run_stage, show, job=manifest, index=index, device=device, threads=threads)
+        current.summary = Progress.read(folder).describe() or "done"

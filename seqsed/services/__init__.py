@@ -1,0 +1,1 @@
+"""The local services that a flow needs."""

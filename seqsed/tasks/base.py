@@ -1,0 +1,38 @@
+"""What every task has in common."""
+
+from collections.abc import Callable
+from typing import Any, Generic, ParamSpec, TypeVar
+
+from prefect import Task, task
+from prefect.cache_policies import NO_CACHE
+from prefect.states import State
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+class Shard(Generic[R]):
+    """One task's share of the work, hidden from Prefect and Dask, which walk every argument they can."""
+
+    def __init__(self, contents: R) -> None:
+        self.contents = contents
+
+
+def _may_pass(_task: Any, _run: Any, state: State[Any]) -> bool:
+    """A shared disk can fail for a moment. Bad input and bugs would only fail again."""
+    return isinstance(state.data, OSError)
+
+
+def step_task(name: str) -> Callable[[Callable[P, R]], Task[P, R]]:
+    """A task whose result is a file named by its cache key.
+
+    Prefect's own cache is off: it could not tell that such a file was deleted.
+    """
+    return task(
+        name=name,
+        cache_policy=NO_CACHE,
+        persist_result=False,
+        retries=2,
+        retry_delay_seconds=1,
+        retry_condition_fn=_may_pass,
+    )

@@ -81,8 +81,9 @@ class Model(nn.Module):
     @torch.inference_mode()
     def frame_outputs(self, features: Sequence[Tensor]) -> FrameOutput:
         """The network's outputs for clips of one length, on the CPU."""
+        batch = torch.stack(list(features)).to(self.device).float()
         with mixed_precision(self.device):
-            output = self.network(torch.stack(list(features)).to(self.device).float())
+            output = self.network(batch)
         return FrameOutput(output.logits.float().cpu(), output.bottleneck.cpu())
 
     def detect(self, clips: Iterable[tuple[Tensor, float]]) -> Iterator[ClipLabels]:

@@ -55,7 +55,7 @@ def write_report(
         return {
             "name": name,
             "f": clip_f[name],
-            "true": reference[name].labels,
+            "reference": reference[name].labels,
             "found": found[name].tokens or found[name].labels,
             "figure": figure,
             "sound": playable(samples, sample_rate),

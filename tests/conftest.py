@@ -1,0 +1,85 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+from hypothesis import settings
+
+from sedcore.files import chunks
+from sedcore.mixing.plan import make_plan, read_banks
+from sedcore.mixing.render import save_plan, write_clips
+from sedcore.mixing.settings import MixSettings
+from sedcore.mixing.sources import store_sources
+from sedcore.mixing.synthetic import write_synthetic_bank
+from seqsed.services.environment import NO_USAGE_REPORTS
+
+settings.register_profile("quick", max_examples=60, deadline=None, derandomize=True, database=None)
+settings.load_profile("quick")
+os.environ.update(NO_USAGE_REPORTS)
+os.environ.pop("PREFECT_API_URL", None)
+torch.set_num_threads(1)
+
+COMMAND = str(Path(sys.executable).with_name("seqsed"))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item, call):
+    report = yield
+    if report.skipped and os.environ.get("CI") and not item.get_closest_marker("gpu"):
+        report.outcome = "failed"
+        report.longrepr = f"a test may not be skipped in CI: {report.longrepr}"
+    return report
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and not torch.cuda.is_available():
+        pytest.skip("needs a CUDA device")
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    if not os.environ.get("SEQSED_TEST_DATA"):
+        pytest.skip("SEQSED_TEST_DATA is not set")
+    return Path(os.environ["SEQSED_TEST_DATA"]).absolute()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def prefect_home(tmp_path_factory):
+    home = tmp_path_factory.mktemp("prefect")
+    os.environ["PREFECT_HOME"] = str(home)
+    return home
+
+
+@pytest.fixture(scope="session")
+def banks(tmp_path_factory):
+    return write_synthetic_bank(tmp_path_factory.mktemp("bank"), variants=8, scenes=6)
+
+
+@pytest.fixture(scope="session")
+def corpus(banks, tmp_path_factory):
+    out = tmp_path_factory.mktemp("corpus")
+    mix_here(*banks, out, MixSettings(clips=150, clip_seconds=5, min_events=0, max_events=2))
+    return out
+
+
+def mix_here(events, scenes, out, settings, shard=1000):
+    """The mix flow's steps, without Prefect."""
+    work, banks = out.with_name(out.name + "-work"), read_banks(events, scenes, settings)
+    for role, sounds in [("events", banks.events), ("scenes", banks.scenes)]:
+        for part in chunks([sound.clip for sound in sounds], shard):
+            store_sources(part, work, role, settings)
+    plan = make_plan(banks, settings, work)
+    for part in chunks(save_plan(plan, out), shard):
+        write_clips(part, settings, work, out)
+    return plan
+
+
+def seqsed(*arguments, status=0, **options):
+    """Run the installed command, and check its exit status."""
+    result = subprocess.run(
+        [COMMAND, *map(str, arguments)], capture_output=True, text=True, timeout=600, check=False, **options
+    )
+    assert result.returncode == status, result.stderr
+    return result

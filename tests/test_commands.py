@@ -1,0 +1,174 @@
+"""The installed command, with a real Prefect server, real Dask workers and a real browser."""
+
+import json
+import os
+import shutil
+import sqlite3
+import subprocess
+import sys
+
+import numpy as np
+import psutil
+import pytest
+import soundfile
+from conftest import mix_here, seqsed
+from playwright.sync_api import sync_playwright
+
+from sedcore.labels.read import read_labels
+from sedcore.mixing.settings import MixSettings
+
+DEMO = ("demo", "--recipe", "ctc-cluster", "--out", "out")
+
+
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("demo")
+    for name in ("flows.py", "tasks.py"):
+        (folder / name).write_text("raise RuntimeError('a module of the user was imported')")
+    return folder / "out", seqsed(*DEMO, cwd=folder)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+    if not chromium:
+        pytest.skip("Chromium is not on PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)
+
+
+def test_the_demo_learns_and_says_it_is_synthetic(demo):
+    out, result = demo
+    assert json.loads((out / "metrics.json").read_text())["segment"]["micro"]["f"] >= 0.6
+    assert "synthetic" in result.stderr and "report.html" in result.stdout
+    assert len(result.stderr.splitlines()) < 30 and "Warning" not in result.stderr
+
+
+def test_the_history_is_kept_and_the_services_are_gone(demo, prefect_home):
+    with sqlite3.connect(prefect_home / "prefect.db") as database:
+        states = dict(database.execute("select name, state_type from task_run"))
+    assert states["Stage tagger"] == states["Report 1/1"] == "COMPLETED"
+    ours = [
+        process
+        for process in psutil.process_iter(["environ", "cmdline"])
+        if (process.info["environ"] or {}).get("PREFECT_HOME") == str(prefect_home)
+        and any("spawn_main" in part or "server_process" in part for part in process.info["cmdline"])
+    ]
+    assert not ours
+
+
+def test_a_second_run_reuses_every_stage(demo):
+    out, first = demo
+    second = seqsed(*DEMO, cwd=out.parent)
+    steps = second.stderr.splitlines()[1:]
+    assert len(steps) >= 9 and all(line.endswith(": reused") for line in steps)
+    assert second.stdout == first.stdout
+
+
+def test_detect_and_evaluate_agree_with_the_flow(demo, tmp_path):
+    out, _ = demo
+    audio = out / "mix/test/audio"
+    seqsed("detect", out / "model", audio, "--out", tmp_path / "found.tsv")
+    result = seqsed(
+        "evaluate", out / "mix/test/strong.tsv", out / "detections.tsv", "--audio", audio, "--json"
+    )
+    direct, in_flow = json.loads(result.stdout), json.loads((out / "metrics.json").read_text())
+    assert all(direct[measure] == in_flow[measure] for measure in ("segment", "event", "tagging", "activity"))
+    agreement = seqsed("evaluate", out / "detections.tsv", tmp_path / "found.tsv", "--json")
+    assert json.loads(agreement.stdout)["segment"]["micro"]["f"] > 0.99
+
+
+def test_detect_keeps_going_past_a_bad_file(demo, tmp_path):
+    (tmp_path / "in/deep").mkdir(parents=True)
+    soundfile.write(tmp_path / "in/deep/hush.WAV", np.zeros((100, 2)), 44100)
+    (tmp_path / "in/bad.wav").write_text("not audio")
+    result = seqsed("detect", demo[0] / "model", tmp_path / "in", "--out", tmp_path / "found.tsv", status=3)
+    assert "bad.wav: cannot be read" in result.stderr
+    assert list(read_labels(tmp_path / "found.tsv")) == ["deep/hush.WAV"]
+
+
+def test_the_report_works_in_a_browser(demo, browser):
+    page, faults, requests = browser.new_page(), [], []
+    page.on("pageerror", lambda error: faults.append(error))
+    page.on("request", lambda request: requests.append(request.url))
+    page.goto((demo[0] / "report.html").as_uri())
+    f = json.loads((demo[0] / "metrics.json").read_text())["segment"]["micro"]["f"]
+    assert f"{f:.1%}" in page.inner_text(".tiles")
+    assert page.locator(".clip").count() == 6
+    assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
+    page.locator(".panels").first.click()
+    page.locator(".playhead").first.wait_for()
+    assert 4 < page.evaluate("document.querySelector('audio').currentTime") < 10
+    page.click(".sortable thead th")
+    assert page.locator(".sortable tbody th").first.inner_text() == "alarm"
+    assert not faults and [url for url in requests if not url.startswith("data:")] == [page.url]
+
+
+def test_class_names_stay_text_in_the_report(banks, browser, tmp_path):
+    label = "<img src=x onerror=alert(1)>$\\x$"
+    shutil.copytree(banks[0] / "bell", tmp_path / "events" / label)
+    brief = [
+        "--set",
+        "training.epochs=1",
+        "--set",
+        "training.epoch_steps=2",
+        "--clips",
+        "12",
+        "--workers",
+        "1",
+    ]
+    seqsed("run", "--events", tmp_path / "events", "--scenes", banks[1], "--out", tmp_path / "out", *brief)
+    page = browser.new_page()
+    page.goto((tmp_path / "out/report.html").as_uri())
+    assert page.inner_text(".sortable tbody th") == label and page.locator("img[src=x]").count() == 0
+
+
+def test_mixing_on_three_workers_gives_the_bytes_of_one_process(banks, tmp_path):
+    given = ["--clips", "12", "--seed", "3", "--overlap", "--workers", "3"]
+    seqsed("mix", "--events", banks[0], "--scenes", banks[1], "--out", tmp_path / "flow", *given)
+    mix_here(*banks, tmp_path / "here", MixSettings(clips=12, seed=3, overlap=True))
+    files = [path.relative_to(tmp_path / "here") for path in (tmp_path / "here").rglob("*.*")]
+    assert len(files) > 20
+    assert all((tmp_path / "flow" / f).read_bytes() == (tmp_path / "here" / f).read_bytes() for f in files)
+
+
+def test_a_failed_task_fails_the_command(corpus, tmp_path):
+    audio = shutil.copytree(corpus / "test/audio", tmp_path / "audio")
+    soundfile.write(audio / "test_00002.wav", np.full(80_000, np.nan), 16000, "FLOAT")
+    given = ["--labels", corpus / "test/sequence.tsv", "--recipe", "ctc-cluster", "--out", tmp_path / "model"]
+    result = seqsed("train", audio, *given, status=2)
+    assert result.stderr == f"error: {audio}/test_00002.wav: holds samples that are NaN or infinite\n"
+    assert not (tmp_path / "model").exists()
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("mix --events nowhere --scenes scenes --out out", "nowhere: no such file or folder"),
+        ("run --events hollow --scenes scenes --out out", "hollow/owl: holds no audio files"),
+        ("run --events broken --scenes scenes --out out", "broken/bell/bad.wav: cannot be read as audio"),
+        ("run --events events --scenes scenes --out events", "events: holds files that seqsed did not write"),
+        ("run --events events --scenes scenes --out out --set mix.snr=3", "snr: no such setting"),
+        ("run --events events --scenes scenes --out out --recipe best", "best: neither a recipe file nor"),
+        ("train scenes --labels labels.tsv --out out", "labels.tsv:3: no audio file 'gone.wav' in scenes"),
+        ("detect events scenes --out found.tsv", "events: not a model folder"),
+        ("evaluate labels.tsv absent.tsv", "absent.tsv: No such file"),
+    ],
+)
+def test_bad_input_gets_one_line_before_any_work(banks, tmp_path, command, message):
+    (tmp_path / "scenes").symlink_to(banks[1])
+    for name in ("events", "hollow", "broken"):
+        shutil.copytree(banks[0] / "bell", tmp_path / name / "bell")
+    (tmp_path / "hollow/owl").mkdir()
+    (tmp_path / "broken/bell/bad.wav").write_text("not audio")
+    (tmp_path / "labels.tsv").write_text("filename\tevent_sequence\nscene_00.wav\tdog\ngone.wav\tdog\n")
+    environment = os.environ | {"PREFECT_HOME": str(tmp_path / "history")}
+    (line,) = seqsed(*command.split(), status=2, cwd=tmp_path, env=environment).stderr.splitlines()
+    assert message in line
+    assert not (tmp_path / "history").exists() and not (tmp_path / "out").exists()
+
+
+def test_help_imports_nothing_heavy():
+    code = "import sys, seqsed.cli.main; print(*sys.modules)"
+    modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert "click" in modules and not {"numpy", "torch", "prefect", "pandas", "pydantic"} & set(modules)

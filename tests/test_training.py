@@ -1,0 +1,158 @@
+import json
+import shutil
+
+import pytest
+import torch
+
+from sedcore.audio import find_audio
+from sedcore.detection import detect_files
+from sedcore.errors import InputError
+from sedcore.features.extract import store_features
+from sedcore.model import Model
+from sedcore.networks.build import build_network
+from sedcore.recipes.load import load_recipe
+from sedcore.training.job import plan_training
+from sedcore.training.loop import Fit, read_ahead
+from sedcore.training.stages import publish_model, run_stage
+
+BRIEF = ["training.epochs=3", "training.epoch_steps=3", "training.batch_size=4"]
+
+
+def plan(corpus, work, labels="sequence.tsv", recipe="ctc-cluster", changes=()):
+    folder = corpus / "train"
+    return plan_training(folder / "audio", folder / labels, work, recipe=recipe, changes=[*BRIEF, *changes])
+
+
+def train(job, out, device="cpu"):
+    store_features(job.recipe.features.store(job.work).missing(job.clips), job.recipe.features, job.work)
+    for index in range(len(job.recipe.stages)):
+        run_stage(job, index, device=device)
+    return publish_model(job, out, device=device)
+
+
+def test_the_published_network_has_the_published_shape():
+    recipe = load_recipe("ctc-cluster-paper")
+    network = build_network(recipe, recipe.fits[0], 41)
+    logits, bottleneck = network(torch.randn(1, 50, 64))
+    assert (logits.shape, bottleneck.shape) == ((1, 50, 42), (1, 50, 64))
+    assert sum(weights.numel() for weights in network.parameters()) == pytest.approx(480_000, rel=0.02)
+
+
+@pytest.mark.parametrize(
+    ("recipe", "changes"),
+    [
+        ("ctc-cluster-paper", ["training.epochs=1", "training.epoch_steps=2"]),
+        ("ctc-cluster", ["features.kind=cqt"]),
+    ],
+)
+def test_a_model_folder_needs_nothing_else(corpus, tmp_path, recipe, changes):
+    card = train(plan(corpus, tmp_path / "work", recipe=recipe, changes=changes), tmp_path / "model")
+    shutil.rmtree(tmp_path / "work")
+    assert {path.suffix for path in (tmp_path / "model").glob("[!.]*")} == {".json", ".safetensors"}
+    assert len(card.classes) == 8 and "token_error_rate" in card.validation["sequence"]
+    found = detect_files(Model.load(tmp_path / "model"), find_audio(corpus / "test/audio/test_00000.wav"))
+    assert list(found.table) == ["test_00000.wav"]
+
+
+def test_an_interrupted_fit_resumes_to_the_same_weights(corpus, tmp_path, monkeypatch):
+    unbroken = train(plan(corpus, tmp_path / "a"), tmp_path / "unbroken")
+    step, steps = Fit._step, []
+
+    def failing_step(fit, batch):
+        steps.append(batch)
+        if len(steps) == 5:
+            raise KeyboardInterrupt
+        return step(fit, batch)
+
+    monkeypatch.setattr(Fit, "_step", failing_step)
+    with pytest.raises(KeyboardInterrupt):
+        train(plan(corpus, tmp_path / "b"), tmp_path / "resumed")
+    assert train(plan(corpus, tmp_path / "b"), tmp_path / "resumed").weights == unbroken.weights
+    assert len(steps) == 5 + 6
+    reseeded = train(plan(corpus, tmp_path / "b", changes=["training.seed=1"]), tmp_path / "resumed")
+    assert reseeded.weights != unbroken.weights and len(list(tmp_path.glob("resumed/*.safetensors"))) == 1
+
+
+def test_early_stopping_keeps_the_best_epoch(corpus, tmp_path, monkeypatch):
+    losses, weights = iter([3, 1, 2, 2, 0]), []
+
+    def validate(fit, _examples):
+        weights.append(fit.network.output.weight.detach().clone())
+        return next(losses)
+
+    monkeypatch.setattr(Fit, "_validate", validate)
+    job = plan(corpus, tmp_path / "work", changes=["training.epochs=9", "training.patience=2"])
+    fit = train(job, tmp_path / "model").history["tagger"]
+    assert (len(fit.epochs), fit.kept_epoch, fit.stopped_by) == (4, 2, "early stopping")
+    assert torch.equal(Model.load(tmp_path / "model", device="cpu").network.output.weight, weights[1])
+
+
+def test_the_time_budget_ends_training_with_a_model(corpus, tmp_path):
+    job = plan(
+        corpus, tmp_path / "work", changes=["training.epoch_steps=100000", "training.max_minutes=0.01"]
+    )
+    assert train(job, tmp_path / "model").history["tagger"].stopped_by == "time budget"
+
+
+def test_an_order_recipe_drops_times_before_any_stage(corpus, tmp_path):
+    job = plan(corpus, tmp_path, labels="strong.tsv")
+    assert not any(labels.events for labels in job.labels.values())
+    assert job.stage_folder(0) == plan(corpus, tmp_path).stage_folder(0)
+
+
+def test_only_what_a_stage_depends_on_names_its_folder(corpus, tmp_path):
+    folder = plan(corpus, tmp_path).stage_folder(0)
+    assert plan(corpus, tmp_path, changes=["decoder.distance=euclidean"]).stage_folder(0) == folder
+    assert plan(corpus, tmp_path, changes=["network.dropout=0.3"]).stage_folder(0) != folder
+
+
+def test_validation_clips_stay_put_as_data_grows(corpus, tmp_path):
+    rows = (corpus / "train/sequence.tsv").read_text().splitlines()
+    (tmp_path / "few.tsv").write_text("\n".join(rows[:81]))
+    few, every = plan(corpus, tmp_path, labels=tmp_path / "few.tsv"), plan(corpus, tmp_path)
+    assert few.validation and few.validation == [name for name in every.validation if name in few.labels]
+
+
+def test_a_sequence_that_cannot_fit_is_refused_by_name(corpus, tmp_path):
+    (tmp_path / "long.tsv").write_text(
+        "filename\tevent_sequence\ntrain_00003.wav\t" + ",".join(["bell"] * 30)
+    )
+    with pytest.raises(InputError, match=r"long.tsv:2: the 30 labels of 'train_00003.wav' need 59 frames"):
+        plan(corpus, tmp_path, labels=tmp_path / "long.tsv")
+
+
+def test_damaged_and_later_models_are_refused(corpus, tmp_path):
+    card = train(plan(corpus, tmp_path / "work"), tmp_path / "model")
+    (tmp_path / "model" / card.weights).write_bytes(b"cut short")
+    with pytest.raises(InputError, match="damaged"):
+        Model.load(tmp_path / "model")
+    (tmp_path / "model/card.json").write_text(json.dumps({"format_version": 99}))
+    with pytest.raises(InputError, match="upgrade"):
+        Model.load(tmp_path / "model")
+
+
+def test_a_recipe_file_extends_another_and_names_its_slips(tmp_path):
+    path = tmp_path / "mine.yaml"
+    path.write_text("extends: ctc-cluster\ntraining: {epochs: 7}\n")
+    recipe = load_recipe(str(path), ["network.blocks.0.channels=8"])
+    assert (recipe.name, recipe.training.epochs, recipe.training.batch_size) == ("mine", 7, 16)
+    assert recipe.network.blocks[0].channels == 8
+    with pytest.raises(InputError, match=r"training\.epoch: no such setting"):
+        load_recipe(str(path), ["training.epoch=5"])
+    path.write_text("extends: ctc-cluster\n\ttraining: 3\n")
+    with pytest.raises(InputError, match=r"mine\.yaml:2: not valid YAML"):
+        load_recipe(str(path))
+
+
+def test_reading_ahead_keeps_every_batch_in_order():
+    assert list(read_ahead(iter(range(5)))) == list(range(5))
+
+
+@pytest.mark.gpu
+def test_a_model_trained_on_cuda_runs_on_the_cpu(corpus, tmp_path):
+    train(plan(corpus, tmp_path / "work"), tmp_path / "model", device="cuda")
+    features = [torch.randn(200, 64) * 10]
+    outputs = [
+        Model.load(tmp_path / "model", device=name).frame_outputs(features) for name in ("cpu", "cuda")
+    ]
+    torch.testing.assert_close(outputs[0].logits, outputs[1].logits, atol=0.2, rtol=0.05)

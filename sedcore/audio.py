@@ -86,10 +86,11 @@ def survey(paths: Mapping[str, Path]) -> list[Clip]:
     ]
 
 
-def read_audio(path: Path, *, sample_rate: int) -> np.ndarray:
+def read_audio(path: Path, *, sample_rate: int, max_seconds: float | None = None) -> np.ndarray:
     """Mono float32 samples, shape (samples,), at `sample_rate` Hz."""
     with _opened(path) as file:
-        samples, native_rate = file.read(dtype="float32", always_2d=True), file.samplerate
+        count = -1 if max_seconds is None else round(max_seconds * file.samplerate)
+        samples, native_rate = file.read(count, dtype="float32", always_2d=True), file.samplerate
     mono = samples[:, 0] if samples.shape[1] == 1 else samples.mean(axis=1)
     if not len(mono):
         raise InputError(f"{path}: holds no audio samples")

@@ -9,6 +9,7 @@ from pydantic import Field
 from sedcore.errors import InputError
 from sedcore.files import read_text
 from sedcore.labels.table import LabelKind
+from sedcore.recipes.choose import Choice
 from sedcore.recipes.schema import Recipe
 from sedcore.settings import Settings
 from sedcore.training.progress import Progress
@@ -23,6 +24,7 @@ class TrainingData(Settings):
     validation_clips: int
     seconds: float
     label_kinds: dict[LabelKind, int]
+    doubted: list[str] = Field(description="Clips left out because their labels fit the audio badly")
 
 
 class ModelCard(Settings):
@@ -30,6 +32,7 @@ class ModelCard(Settings):
     weights: str = Field("", pattern=r"^[\w.-]*$")
     classes: list[str]
     recipe: Recipe
+    choices: list[Choice]
     data: TrainingData
     validation: dict[str, Any] = {}
     history: dict[str, Progress]

@@ -1,15 +1,16 @@
-"""Detection on audio files."""
+"""Detection and alignment on audio files."""
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from torch import Tensor
+from sedcore.audio import probe, read_audio
+from sedcore.errors import InputError, refuse
+from sedcore.labels.checks import misfit
+from sedcore.labels.table import LabelKind, LabelTable
+from sedcore.model import Features, Model
 
-from sedcore.audio import read_audio
-from sedcore.errors import InputError
-from sedcore.labels.table import LabelTable
-from sedcore.model import Model
+OnProgress = Callable[[float], None]
 
 
 @dataclass(frozen=True)
@@ -20,22 +21,61 @@ class Detections:
     skipped: list[str]
 
 
-def detect_files(
-    model: Model, paths: Mapping[str, Path], *, on_progress: Callable[[float], None] = lambda done: None
-) -> Detections:
-    names, skipped = [], []
+def _features(model: Model, path: Path) -> Features:
     sample_rate = model.card.recipe.features.sample_rate
+    samples = read_audio(path, sample_rate=sample_rate)
+    return Features(model.features(samples), len(samples) / sample_rate)
 
-    def readable() -> Iterator[tuple[Tensor, float]]:
-        for index, (name, path) in enumerate(paths.items()):
-            on_progress(index / len(paths))
+
+class _Reader:
+    """Each readable file's features in turn. Afterwards it knows which files those were."""
+
+    def __init__(self, model: Model, paths: Mapping[str, Path], on_progress: OnProgress | None) -> None:
+        self.names: list[str] = []
+        self.skipped: list[str] = []
+        self._model, self._paths, self._on_progress = model, paths, on_progress
+
+    def __iter__(self) -> Iterator[Features]:
+        for index, (name, path) in enumerate(self._paths.items()):
+            if self._on_progress:
+                self._on_progress(index / len(self._paths))
             try:
-                samples = read_audio(path, sample_rate=sample_rate)
+                features = _features(self._model, path)
             except InputError as error:
-                skipped.append(str(error))
+                self.skipped.append(str(error))
             else:
-                names.append(name)
-                yield model.features(samples), len(samples) / sample_rate
+                self.names.append(name)
+                yield features
 
-    found = list(model.detect(readable()))
-    return Detections(dict(zip(names, found, strict=True)), skipped)
+
+def detect_files(
+    model: Model, paths: Mapping[str, Path], *, on_progress: OnProgress | None = None
+) -> Detections:
+    reader = _Reader(model, paths, on_progress)
+    found = list(model.detect(reader))
+    return Detections(dict(zip(reader.names, found, strict=True)), reader.skipped)
+
+
+def align_files(
+    model: Model, paths: Mapping[str, Path], labels: LabelTable, *, on_progress: OnProgress | None = None
+) -> Detections:
+    """Time the labels of each file that has some. The least confident file comes first."""
+    labels = {
+        name: given.reduced_to(LabelKind.BOUNDARIES) if given.kind is LabelKind.TIMED else given
+        for name, given in labels.items()
+    }
+    known = set(model.card.classes)
+    problems = [
+        f"{given.origin}: the model does not know the class '{label}'"
+        for given in labels.values()
+        for label in sorted(set(given.labels) - known)
+    ]
+    problems += filter(
+        None, (misfit(name, labels[name], probe(paths[name])[0], model.clock) for name in labels)
+    )
+    refuse(problems)
+    reader = _Reader(model, {name: paths[name] for name in labels}, on_progress)
+    # The reader has always named a clip by the time that its labels are asked for.
+    aligned = list(model.align(reader, (labels[name] for name in reader.names)))
+    rows = sorted(zip(reader.names, aligned, strict=True), key=lambda row: row[1].confidence or 0)
+    return Detections(dict(rows), reader.skipped)

@@ -1,8 +1,10 @@
 """A trained model, and the one path from audio to events."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import groupby, islice
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import safetensors.torch
@@ -11,6 +13,8 @@ from torch import Tensor, nn
 
 from sedcore.audio import Clip
 from sedcore.card import CARD_FILE, ModelCard, read_card
+from sedcore.decoding.alignment import align_clips
+from sedcore.decoding.events import Evidence, decode_events
 from sedcore.decoding.spans import Decoded
 from sedcore.devices import mixed_precision, pick_device
 from sedcore.errors import InputError, refuse
@@ -19,10 +23,16 @@ from sedcore.files import atomic, claim_folder, file_digest, write_json
 from sedcore.labels.table import ClipLabels, Event, LabelKind, LabelTable
 from sedcore.networks.base import FrameOutput, Network
 from sedcore.networks.build import build_network
+from sedcore.networks.frame_net import FrameNet, Heads
 from sedcore.recipes.load import apply_changes
 from sedcore.recipes.schema import Recipe
 
 BATCH_CLIPS = 16
+
+
+class Features(NamedTuple):
+    decibels: Tensor
+    seconds: float
 
 
 class Model(nn.Module):
@@ -86,29 +96,58 @@ class Model(nn.Module):
             output = self.network(batch)
         return FrameOutput(output.logits.float().cpu(), output.bottleneck.cpu())
 
-    def detect(self, clips: Iterable[tuple[Tensor, float]]) -> Iterator[ClipLabels]:
-        """The events of each clip, given as its features and its length in seconds."""
+    def _batched_outputs(self, clips: Iterable[Features]) -> Iterator[tuple[FrameOutput, list[float]]]:
         # Padding would make a result depend on the other clips, so only equal lengths share a batch.
-        for _, equal in groupby(clips, key=lambda clip: len(clip[0])):
+        for _, equal in groupby(clips, key=lambda clip: len(clip.decibels)):
             while batch := list(islice(equal, BATCH_CLIPS)):
-                decoded = self.decode(self.frame_outputs([features for features, _ in batch]))
-                yield from (self.labels(found, clip[1]) for found, clip in zip(decoded, batch, strict=True))
+                yield self.frame_outputs([clip.decibels for clip in batch]), [clip.seconds for clip in batch]
+
+    def detect(self, clips: Iterable[Features]) -> Iterator[ClipLabels]:
+        for output, seconds in self._batched_outputs(clips):
+            yield from map(self.labels, self.decode(output), seconds)
+
+    def align(self, clips: Iterable[Features], given: Iterable[ClipLabels]) -> Iterator[ClipLabels]:
+        """Each clip's given labels with times, and a confidence that they are right."""
+        given = iter(given)
+        for output, seconds in self._batched_outputs(clips):
+            aligned = align_clips(
+                self._evidence(output), list(islice(given, len(seconds))), self.card.classes
+            )
+            for alignment, length in zip(aligned, seconds, strict=True):
+                yield replace(self.labels(alignment.decoded, length), confidence=alignment.confidence)
+
+    def stored(self, clips: Sequence[Clip], work: Path) -> Iterator[Features]:
+        store = self.card.recipe.features.store(work)
+        return (Features(torch.tensor(store[clip.digest]), clip.seconds) for clip in clips)
 
     def detect_clips(self, clips: Sequence[Clip], work: Path) -> LabelTable:
         """As `detect`, for clips whose features are in the store under `work`."""
-        store = self.card.recipe.features.store(work)
-        found = self.detect((torch.tensor(store[clip.digest]), clip.seconds) for clip in clips)
-        return {clip.name: labels for clip, labels in zip(clips, found, strict=True)}
+        return dict(zip((clip.name for clip in clips), self.detect(self.stored(clips, work)), strict=True))
 
     def decode(self, output: FrameOutput) -> list[Decoded]:
+        if self.card.recipe.decoder.kind == "search":
+            return decode_events(self._evidence(output))
+        # scikit-learn takes a second to import, which the other decoder need not wait for.
         from sedcore.decoding.clustering import decode_by_clustering
 
         return decode_by_clustering(output, self.card.recipe.decoder)
 
+    def frame_scores(self, output: FrameOutput) -> Tensor:
+        """Each class's probability in each frame, shape (clips, frames, classes)."""
+        if isinstance(self.network, FrameNet):
+            return Heads.of(output.logits).class_probabilities()
+        return output.logits.softmax(-1)[..., 1:]
+
+    def _evidence(self, output: FrameOutput) -> Evidence:
+        decoder = self.card.recipe.decoder
+        if not (isinstance(self.network, FrameNet) and decoder.kind == "search"):
+            raise InputError(f"a {self.card.recipe.name} model cannot align; train one with --recipe auto")
+        return Evidence.of(output.logits, self.network, decoder)
+
     def labels(self, decoded: Decoded, seconds: float) -> ClipLabels:
         classes = self.card.classes
         events = []
-        for span in sorted(decoded.spans):
+        for span in sorted(decoded.spans, key=lambda span: span.start):
             onset, offset = self.clock.span(span.start, span.end, seconds)
             events.append(Event(round(onset, 6), round(offset, 6), classes[span.label], span.confidence))
         spikes = tuple(classes[spike.label] for spike in decoded.spikes)

@@ -20,7 +20,7 @@ BRIEF = ["training.epochs=3", "training.epoch_steps=3", "training.batch_size=4"]
 
 def plan(corpus, work, labels="sequence.tsv", recipe="ctc-cluster", changes=()):
     folder = corpus / "train"
-    return plan_training(folder / "audio", folder / labels, work, recipe=recipe, changes=[*BRIEF, *changes])
+    return plan_training(folder / "audio", [folder / labels], work, recipe=recipe, changes=[*BRIEF, *changes])
 
 
 def train(job, out, device="cpu"):

@@ -5,7 +5,9 @@ from collections import Counter
 from collections.abc import Iterable
 from pathlib import PurePosixPath
 
-from sedcore.labels.table import LabelTable
+from sedcore.clock import Clock
+from sedcore.labels.chain import chain_of
+from sedcore.labels.table import ClipLabels, LabelKind, LabelTable
 
 
 class NameMatcher:
@@ -56,3 +58,17 @@ def lookalike_labels(*tables: LabelTable) -> list[str]:
                 f"write it as '{usual[key]}', or rename one"
             )
     return problems
+
+
+def misfit(name: str, labels: ClipLabels, seconds: float, clock: Clock) -> str | None:
+    """Why these labels cannot belong to a clip of this length, at this frame rate."""
+    if late := [event for event in labels.events if event.onset > seconds + clock.frame_seconds]:
+        return f"{labels.origin}: '{name}' lasts {seconds:.2f} s, but has an event at {late[0].onset:g} s"
+    needed = 0 if labels.kind is LabelKind.TIMED else chain_of(labels).frames_needed
+    if needed > clock.frame_count(seconds):
+        return (
+            f"{labels.origin}: the {len(labels.tokens)} labels of '{name}' need {needed} frames of "
+            f"{1000 * clock.frame_seconds:g} ms, but it lasts {seconds:.2f} s; "
+            "check the row, or lower features.hop_ms"
+        )
+    return None

@@ -35,13 +35,15 @@ class Event(NamedTuple):
 class ClipLabels:
     """Timed labels fill `events`. The other kinds fill `tokens` and hold no times at all.
 
-    A CTC model's detections have both: their `tokens` are its spikes.
+    A CTC model's detections have both: their `tokens` are its spikes. An alignment has a `confidence`
+    that the clip's labels are right.
     """
 
     kind: LabelKind
     events: tuple[Event, ...] = ()
     tokens: tuple[str, ...] = ()
     origin: str = field(default="", compare=False)
+    confidence: float | None = None
 
     @classmethod
     def timed(cls, events: Iterable[Event], origin: str = "") -> "ClipLabels":
@@ -73,6 +75,19 @@ LabelTable = dict[str, ClipLabels]
 
 def reduce_table(table: LabelTable, kind: LabelKind) -> LabelTable:
     return {name: labels.reduced_to(kind) for name, labels in table.items()}
+
+
+def combine_tables(tables: Iterable[LabelTable]) -> LabelTable:
+    """Every clip of every table, with the richest labels that any of them gives it."""
+    combined: LabelTable = {}
+    for table in tables:
+        for name, labels in table.items():
+            known = combined.setdefault(name, labels)
+            if known.kind is labels.kind and known != labels:
+                raise InputError(f"{labels.origin}: '{name}' already has other labels at {known.origin}")
+            if labels.kind.gives(known.kind):
+                combined[name] = labels
+    return combined
 
 
 def classes_of(table: LabelTable) -> list[str]:

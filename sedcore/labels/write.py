@@ -28,17 +28,24 @@ def format_seconds(seconds: float) -> str:
 
 
 def _timed_rows(table: LabelTable) -> Iterator[list[str]]:
-    is_scored = any(event.confidence is not None for labels in table.values() for event in labels.events)
+    is_scored = any(
+        clip.confidence is not None or any(event.confidence is not None for event in clip.events)
+        for clip in table.values()
+    )
     header = ["filename", *TIMED_COLUMNS, *(["confidence"] if is_scored else [])]
     yield header
     for name, labels in table.items():
         events = labels.reduced_to(LabelKind.TIMED).events
         if not events:
-            yield [file_cell(name)] + [""] * (len(header) - 1)
-        for onset, offset, label, confidence in events:
-            score = "" if confidence is None else f"{confidence:.3f}"
-            row = [file_cell(name), format_seconds(onset), format_seconds(offset), as_text(label), score]
+            yield [file_cell(name), "", "", "", _format_confidence(labels.confidence)][: len(header)]
+        for onset, offset, label, own in events:
+            confidence = _format_confidence(own if labels.confidence is None else labels.confidence)
+            row = [file_cell(name), format_seconds(onset), format_seconds(offset), as_text(label), confidence]
             yield row[: len(header)]
+
+
+def _format_confidence(confidence: float | None) -> str:
+    return "" if confidence is None else f"{confidence:.4f}"
 
 
 def _list_rows(table: LabelTable, kind: LabelKind) -> Iterator[list[str]]:

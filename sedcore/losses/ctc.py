@@ -1,49 +1,49 @@
 """Connectionist temporal classification. Output 0 is the blank, and output `c + 1` is class `c`."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
-import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 
-from sedcore.losses.base import Batch, Objective
+from sedcore.losses.base import Batch, WholeClipObjective
 from sedcore.networks.base import Network
 from sedcore.recipes.schema import TrainingSettings
 from sedcore.training.augment import augment
-from sedcore.training.examples import Example, padded_features, whole_clip_groups
+from sedcore.training.examples import Example, padded_features
 
 INITIAL_BLANK_SHARE = 0.95
 
 
-class Ctc(Objective):
-    def __init__(self, classes: Sequence[str], settings: TrainingSettings) -> None:
-        super().__init__()
+class Ctc(WholeClipObjective):
+    def __init__(self, settings: TrainingSettings, classes: Sequence[str]) -> None:
+        super().__init__(settings)
         self.outputs = {label: index + 1 for index, label in enumerate(classes)}
-        self.settings = settings
 
-    def prepare(self, network: Network) -> None:
+    def prepare(self, network: Network, examples: Sequence[Example]) -> None:
+        super().prepare(network, examples)
         # Most frames are blank. Learning that through the recurrent layers saturates them.
         odds = INITIAL_BLANK_SHARE / (1 - INITIAL_BLANK_SHARE) * len(self.outputs)
         network.get_parameter("output.bias").data[0] += math.log(odds)
 
-    def batches(self, examples: Sequence[Example], rng: np.random.Generator | None) -> Iterator[Batch]:
-        for group in whole_clip_groups(examples, self.settings.batch_size, rng):
-            tokens = [
-                torch.tensor([self.outputs[label] for label in example.labels.labels], dtype=torch.long)
-                for example in group
-            ]
-            targets = {
-                "tokens": pad_sequence(tokens, batch_first=True),
-                "token_counts": torch.tensor([len(sequence) for sequence in tokens]),
-                "frames": torch.tensor([example.frames for example in group]),
-            }
-            yield Batch(padded_features(group), targets)
+    def batch(self, group: Sequence[Example]) -> Batch:
+        tokens = [
+            torch.tensor([self.outputs[label] for label in example.labels.labels], dtype=torch.long)
+            for example in group
+        ]
+        targets = {
+            "tokens": pad_sequence(tokens, batch_first=True),
+            "token_counts": torch.tensor([len(sequence) for sequence in tokens]),
+            "frames": torch.tensor([example.frames for example in group]),
+        }
+        return Batch(padded_features(group), targets)
 
     def loss(self, network: Network, batch: Batch) -> Tensor:
-        features = augment(batch.features, self.settings.augmentation) if self.training else batch.features
+        features = (
+            augment(batch.features, self.training_settings.augmentation) if self.training else batch.features
+        )
         log_probabilities = network(features).logits.float().log_softmax(-1).transpose(0, 1)
         frames = network.output_frames(batch.targets["frames"])
         return functional.ctc_loss(

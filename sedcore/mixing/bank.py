@@ -11,7 +11,7 @@ from sedcore.audio import Clip, find_audio, survey
 from sedcore.errors import InputError, refuse
 from sedcore.files import stable_fraction
 from sedcore.labels.checks import lookalike_labels
-from sedcore.labels.table import ClipLabels, LabelKind
+from sedcore.labels.table import ClipLabels, LabelKind, LabelTable
 from sedcore.sheets import read_sheet
 
 BANK_COLUMNS = {
@@ -62,7 +62,9 @@ def _table_bank(table: Path, needs_labels: bool) -> list[Sound]:
         raise InputError(f"{table}: no header with the columns {' and '.join(sorted(required))}")
     if not sheet.rows:
         raise InputError(f"{table}: lists no sounds")
-    entries, paths, tags = {}, {}, {}
+    entries: dict[str, dict[str, str]] = {}
+    tags: LabelTable = {}
+    paths = {}
     for row in sheet.rows:
         cells = {column: row[index] for column, index in sheet.columns.items()}
         refuse([f"{row.origin}: the row has no {column}" for column in sorted(required) if not cells[column]])

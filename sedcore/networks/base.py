@@ -5,9 +5,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-FLOOR_QUANTILE = 0.3
-FLOOR_FRAMES = 64
-DYNAMIC_RANGE_DB = 70.0
+from sedcore.features.activity import DYNAMIC_RANGE_DB, FLOOR_FRAMES, FLOOR_QUANTILE
+
 DECIBELS_PER_UNIT = 4.0
 
 

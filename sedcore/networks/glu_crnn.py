@@ -27,7 +27,7 @@ class GatedConvolution(nn.Module):
 class GluCrnn(Network):
     def __init__(self, settings: GluCrnnSettings, bands: int, outputs: int) -> None:
         super().__init__()
-        self.stride = math.prod(block.time_stride for block in settings.blocks)
+        self.stride = settings.stride
         self.standardise = None if settings.subtract_floor else nn.BatchNorm1d(bands, affine=False)
         channels, self.blocks = 2 if settings.subtract_floor else 1, nn.Sequential()
         for block in settings.blocks:

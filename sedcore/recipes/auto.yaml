@@ -1,1 +1,32 @@
-extends: ctc-cluster
+# Learn an alignment with a network that sees little, then train the detector on it.
+# recipes/choose.py fits the features, the stride, the steps and the decoder to the data.
+adapts: true
+labels: timed
+features: {kind: log-mel, sample_rate: 16000, window: hann, window_ms: 32, hop_ms: 16, bands: 128, min_hz: 30}
+network:
+  kind: frame-net
+  stride: 4
+  channels: [16, 32, 64, 96, 128]
+  width: 192
+  dilations: [1, 2, 4, 8]
+  dropout: 0.1
+training:
+  epochs: 20
+  batch_size: 16
+  optimiser: muon
+  learning_rate: 0.005
+  weight_decay: 0.05
+  schedule: decay
+  patience: null
+  validation_share: 0.05
+  augmentation: {equaliser_db: 2.2, shift: 0.045, mask: 0.125}
+stages:
+  - kind: fit
+    name: aligner
+    objective: {kind: alignment}
+    time_share: 0.2
+    network: {channels: [16, 32, 48], width: 96, dilations: []}
+    training: {epochs: 10, optimiser: adam, learning_rate: 0.004, augmentation: {equaliser_db: 1.3, shift: 0, mask: 0}}
+  - {kind: align, name: alignment, search: {frame_weight: 0.3, frame_bonus: 0, edge_weight: 0, event_bonus: 0}}
+  - {kind: fit, name: detector, objective: {kind: frames}}
+decoder: {kind: search}

@@ -14,12 +14,15 @@ BUILT_IN = {path.stem: path for path in Path(__file__).parent.glob("*.yaml")}
 MAX_EXTENDS = 10
 
 
-def load_recipe(name: str, changes: Sequence[str] = ()) -> Recipe:
-    """`name` is a built-in recipe or a file. Each change reads like `training.epochs=5`."""
-    return Recipe.parse(apply_changes(_values(name, Path(), MAX_EXTENDS), changes), f"recipe {name}")
+def load_recipe(name: str, changes: Sequence[str] = (), *, chosen: Sequence[str] = ()) -> Recipe:
+    """`name` is a built-in recipe or a file. Each change reads like `training.epochs=5`.
+
+    `chosen` holds the changes that `auto` made to itself, which a file or `changes` may overrule.
+    """
+    return Recipe.parse(apply_changes(_values(name, Path(), chosen, MAX_EXTENDS), changes), f"recipe {name}")
 
 
-def _values(name: str, folder: Path, depth: int) -> dict[str, Any]:
+def _values(name: str, folder: Path, chosen: Sequence[str], depth: int) -> dict[str, Any]:
     path = BUILT_IN.get(name, folder / name)
     if not path.is_file():
         raise InputError(f"{name}: neither a recipe file nor one of {', '.join(sorted(BUILT_IN))}")
@@ -29,7 +32,9 @@ def _values(name: str, folder: Path, depth: int) -> dict[str, Any]:
     if not isinstance(values, dict):
         raise InputError(f"{path}: a recipe is a mapping, such as 'extends: ctc-cluster'")
     parent = values.pop("extends", None)
-    inherited = _values(str(parent), path.parent, depth - 1) if parent else {}
+    inherited = _values(str(parent), path.parent, chosen, depth - 1) if parent else {}
+    if name == "auto":
+        apply_changes(values, chosen)
     return merged({**inherited, "name": path.stem}, values)
 
 
@@ -55,6 +60,16 @@ def apply_changes(values: dict[str, Any], changes: Sequence[str]) -> dict[str, A
             key = _key(node, part, change)
             node = node.setdefault(key, {}) if isinstance(node, dict) else node[key]
         node[_key(node, last, change)] = _parse_yaml(text, f"--set {change}")
+    return values
+
+
+def value_at(values: Any, field: str) -> Any:
+    """The value of a dotted field, or None."""
+    try:
+        for part in field.split("."):
+            values = values[_key(values, part, field)]
+    except (KeyError, InputError):
+        return None
     return values
 
 

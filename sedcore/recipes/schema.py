@@ -1,5 +1,6 @@
 """What a recipe can say."""
 
+import math
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, PositiveInt, model_validator
@@ -25,8 +26,21 @@ class GluCrnnSettings(Settings):
     dropout: Dropout = 0.2
     subtract_floor: bool = Field(False, description="Read each band against the clip's own noise floor")
 
+    @property
+    def stride(self) -> int:
+        return math.prod(block.time_stride for block in self.blocks)
 
-NetworkSettings = GluCrnnSettings
+
+class FrameNetSettings(Settings):
+    kind: Literal["frame-net"]
+    stride: Literal[1, 2, 4, 8] = Field(description="Feature frames to one output frame")
+    channels: tuple[PositiveInt, ...] = Field(min_length=3)
+    width: PositiveInt
+    dilations: tuple[PositiveInt, ...]
+    dropout: Dropout
+
+
+NetworkSettings = Annotated[GluCrnnSettings | FrameNetSettings, Field(discriminator="kind")]
 
 
 class Augmentation(Settings):
@@ -39,6 +53,7 @@ class TrainingSettings(Settings):
     epochs: PositiveInt = 40
     epoch_steps: PositiveInt | None = Field(None, description="By default one pass, but at least 50 steps")
     batch_size: PositiveInt = 32
+    optimiser: Literal["adam", "muon"] = "adam"
     learning_rate: float = Field(0.001, gt=0)
     schedule: Literal["constant", "decay"] = "constant"
     weight_decay: float = Field(0, ge=0)
@@ -55,17 +70,18 @@ class CtcSettings(Settings):
     kind: Literal["ctc"]
 
 
-class FitStage(Settings):
-    """Fit a fresh network. `network` and `training` change the recipe's settings for this stage only."""
-
-    kind: Literal["fit"]
-    name: str = Field(pattern=r"^[a-z][a-z0-9-]*$")
-    objective: CtcSettings
-    network: dict[str, Any] = {}
-    training: dict[str, Any] = {}
+class AlignmentLossSettings(Settings):
+    kind: Literal["alignment"]
+    prior_weight: float = Field(0.9, ge=0, le=1, description="How much of the label prior is divided out")
+    vote_weight: float = Field(1.2, ge=0, description="Of the energy's vote for foreground, in nats a frame")
 
 
-Stage = FitStage
+class FrameLossSettings(Settings):
+    kind: Literal["frames"]
+    crop_frames: int = Field(80, ge=8)
+    stretch: float = Field(0.1, ge=0, le=1, description="Largest random change of speed")
+    background_share: float = Field(0.8, ge=0, le=1, description="Crops that get another clip's background")
+    smoothing: float = Field(0.1, ge=0, lt=1, description="Label smoothing over the classes")
 
 
 class ClusterSettings(Settings):
@@ -74,11 +90,48 @@ class ClusterSettings(Settings):
     restarts: PositiveInt = 1
 
 
-DecoderSettings = ClusterSettings
+class SearchSettings(Settings):
+    kind: Literal["search"] = "search"
+    overlap: bool = Field(False, description="Search each class by itself, so that events may overlap")
+    frame_weight: float = Field(0.4, gt=0, description="Under one, since neighbouring frames say the same")
+    frame_bonus: float = Field(1.0, description="Added to each frame's log-odds against background")
+    edge_weight: float = Field(1.0, ge=0, description="Of the onset and offset scores")
+    length_weight: float = Field(1.0, ge=0, description="Of each class's distribution of lengths")
+    event_bonus: float = Field(2.0, description="Added for each event")
+    min_confidence: float = Field(0.0, ge=0, le=1)
+
+
+DecoderSettings = Annotated[ClusterSettings | SearchSettings, Field(discriminator="kind")]
+StageName = Annotated[str, Field(pattern=r"^[a-z][a-z0-9-]*$")]
+
+
+class FitStage(Settings):
+    """Fit a fresh network. `network` and `training` change the recipe's settings for this stage only."""
+
+    kind: Literal["fit"]
+    name: StageName
+    objective: CtcSettings | AlignmentLossSettings | FrameLossSettings = Field(discriminator="kind")
+    time_share: float = Field(1.0, gt=0, description="Its part of max_minutes, against the other fits'")
+    network: dict[str, Any] = {}
+    training: dict[str, Any] = {}
+
+
+class AlignStage(Settings):
+    """Give times to labels that have none, with the network of the stage before."""
+
+    kind: Literal["align"]
+    name: StageName
+    search: SearchSettings = SearchSettings()
+    duration_rounds: int = Field(2, ge=0, description="Times to learn event lengths and align again")
+    max_doubted_share: float = Field(0.1, ge=0, le=0.5, description="Most clips left out as wrongly labelled")
+
+
+Stage = Annotated[FitStage | AlignStage, Field(discriminator="kind")]
 
 
 class Recipe(Settings):
     name: str
+    adapts: bool = Field(False, description="Whether it builds on `auto`, which fits itself to the data")
     labels: LabelKind = Field(description="Richer labels are reduced to this kind before any stage runs")
     features: FeatureSettings = FeatureSettings()
     network: NetworkSettings
@@ -87,22 +140,40 @@ class Recipe(Settings):
     decoder: DecoderSettings
 
     @model_validator(mode="after")
-    def _stages_are_valid(self) -> Self:
-        for stage in self.fits:
-            self.network_of(stage)
-            self.training_of(stage)
+    def _parts_fit_together(self) -> Self:
+        if len({stage.name for stage in self.stages}) < len(self.stages):
+            raise ValueError("two stages have one name")
+        for index, stage in enumerate(self.stages):
+            if isinstance(stage, FitStage):
+                self.training_of(stage)
+                if (stage.objective.kind == "ctc") != (self.network_of(stage).kind == "glu-crnn"):
+                    raise ValueError(f"{stage.objective.kind} cannot train a {self.network.kind}")
+            elif index in (0, len(self.stages) - 1) or self.stages[index - 1].kind != "fit":
+                raise ValueError("an align stage goes between two fit stages")
+        if (self.decoder.kind == "cluster") != (self.network.kind == "glu-crnn"):
+            raise ValueError(f"the {self.decoder.kind} decoder cannot read a {self.network.kind}")
+        if self.labels is not LabelKind.TIMED and self.poorest_labels is LabelKind.TIMED:
+            raise ValueError("the frames objective needs timed labels, or an align stage before it")
         return self
+
+    @property
+    def poorest_labels(self) -> LabelKind:
+        """The poorest kind of labels that the first stage can learn from."""
+        needs = {"ctc": LabelKind.SEQUENCE, "alignment": LabelKind.TAGS, "frames": LabelKind.TIMED}
+        return needs[self.fits[0].objective.kind]
 
     @property
     def fits(self) -> list[FitStage]:
         return [stage for stage in self.stages if isinstance(stage, FitStage)]
 
-    def network_of(self, stage: FitStage) -> NetworkSettings:
+    def network_of(self, stage: FitStage) -> GluCrnnSettings | FrameNetSettings:
         values = merged(self.network.model_dump(), stage.network)
         return type(self.network).parse(values, f"stage {stage.name}: network")
 
     def training_of(self, stage: FitStage) -> TrainingSettings:
-        values = merged(self.training.model_dump(), stage.training)
+        share = stage.time_share / sum(fit.time_share for fit in self.fits)
+        budget = {"max_minutes": self.training.max_minutes and self.training.max_minutes * share}
+        values = merged(self.training.model_dump() | budget, stage.training)
         return TrainingSettings.parse(values, f"stage {stage.name}: training")
 
 

@@ -70,13 +70,15 @@ def clip_figure(model: Model, samples: np.ndarray, reference: ClipLabels, found:
 
 
 def _draw_scores(axes: Axes, model: Model, output: FrameOutput, times: np.ndarray) -> None:
-    axes.plot(times, output.logits[0].softmax(-1)[:, 1:].numpy(), color=FOUND_COLOUR, linewidth=0.9)
-    for index, spike in enumerate(model.decode(output)[0].spikes):
-        place = (times[spike.frame], 1.05 + 0.25 * (index % 2))
-        axes.text(
-            *place, model.card.classes[spike.label], ha="center", size=8, parse_math=False, clip_on=True
-        )
-    axes.set(ylim=(0, 1.6), yticks=[0, 1], ylabel="spikes")
+    axes.plot(times, model.frame_scores(output)[0].numpy(), color=FOUND_COLOUR, linewidth=0.9)
+    (decoded,) = model.decode(output)
+    peaks = [(spike.frame, spike.label) for spike in decoded.spikes]
+    peaks = peaks or sorted(((span.start + span.end - 1) // 2, span.label) for span in decoded.spans)
+    for index, (frame, label) in enumerate(peaks):
+        place = (times[frame], 1.05 + 0.25 * (index % 2))
+        axes.text(*place, model.card.classes[label], ha="center", size=8, parse_math=False, clip_on=True)
+    is_ctc = model.card.recipe.decoder.kind == "cluster"
+    axes.set(ylim=(0, 1.6), yticks=[0, 1], ylabel="spikes" if is_ctc else "frame\nscores")
 
 
 def _draw_events(axes: Axes, labels: list[str], reference: ClipLabels, found: ClipLabels) -> None:

@@ -7,8 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from sedcore.features.activity import band_floor
 from sedcore.labels.table import ClipLabels
-from sedcore.networks.base import FLOOR_QUANTILE
 from sedcore.store import ArrayStore
 
 # Clips are sorted by length within this many batches, so that little of a batch is padding.
@@ -18,7 +18,7 @@ LENGTH_STEP = 32
 MAX_BATCH_FRAMES = 40_000
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Example:
     store: ArrayStore
     digest: str
@@ -63,6 +63,5 @@ def padded_features(group: Sequence[Example]) -> Tensor:
 def pad_with_floor(features: np.ndarray, length: int) -> np.ndarray:
     if len(features) == length:
         return features
-    sample = np.sort(features[:: max(1, len(features) // 32)].astype(np.float32), axis=0)
-    floor = sample[int(len(sample) * FLOOR_QUANTILE)].astype(features.dtype)
+    floor = band_floor(features).astype(features.dtype)
     return np.concatenate([features, np.broadcast_to(floor, (length - len(features), len(floor)))])

@@ -1,33 +1,34 @@
 """A training job: checked inputs, and the folder of each stage. Nothing here needs torch."""
 
-import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
-from itertools import pairwise
 from pathlib import Path
 
-from pydantic import BaseModel
+from pydantic import BaseModel, TypeAdapter
 
 from sedcore.audio import Clip, find_audio, survey
 from sedcore.card import read_card
 from sedcore.errors import InputError, refuse
 from sedcore.files import cache_key, stable_fraction, write_json
-from sedcore.labels.checks import lookalike_labels, rows_without_audio
+from sedcore.labels.checks import lookalike_labels, misfit, rows_without_audio
 from sedcore.labels.read import read_labels
-from sedcore.labels.table import LabelKind, LabelTable, classes_of, reduce_table
+from sedcore.labels.table import LabelKind, LabelTable, classes_of, combine_tables
+from sedcore.recipes.choose import Choice, adapted_recipe
 from sedcore.recipes.load import load_recipe
-from sedcore.recipes.schema import Recipe
+from sedcore.recipes.schema import FitStage, Recipe
 from sedcore.training.progress import Progress
 
 STAGE_DONE = "done"
+STAGE_LABELS = "labels.json"
 
 
 class TrainingJob(BaseModel, frozen=True):
     """All that the stages of a recipe may know."""
 
     recipe: Recipe
+    choices: list[Choice]
     clips: list[Clip]
     labels: LabelTable
     validation: list[str]
@@ -45,9 +46,17 @@ class TrainingJob(BaseModel, frozen=True):
 
     def stage_folder(self, index: int) -> Path:
         """Named by everything that the stage's result depends on."""
-        stages = self.recipe.stages[: index + 1]
-        settings = self.recipe.model_dump(include={"features", "network", "training"})
-        return self.work / "stages" / f"{stages[-1].name}-{cache_key(self.fingerprint, settings, stages)}"
+        recipe, stages = self.recipe, self.recipe.stages[: index + 1]
+        fits = [(recipe.network_of(s), recipe.training_of(s)) for s in stages if isinstance(s, FitStage)]
+        key = cache_key(self.fingerprint, self.validation, recipe.features, stages, fits)
+        return self.work / "stages" / f"{stages[-1].name}-{key}"
+
+    def labels_before(self, index: int) -> LabelTable:
+        """The table that the stages before this one hand on."""
+        for earlier in reversed(range(index)):
+            if (path := self.stage_folder(earlier) / STAGE_LABELS).exists():
+                return TypeAdapter(LabelTable).validate_json(path.read_bytes())
+        return self.labels
 
     def is_done(self, index: int) -> bool:
         return (self.stage_folder(index) / STAGE_DONE).exists()
@@ -61,7 +70,10 @@ class TrainingJob(BaseModel, frozen=True):
         return is_same and card.history == self.history() and (folder / card.weights).is_file()
 
     def history(self) -> dict[str, Progress]:
-        return {stage.name: Progress.read(self.stage_folder(i)) for i, stage in enumerate(self.recipe.stages)}
+        fits = (
+            (index, stage) for index, stage in enumerate(self.recipe.stages) if isinstance(stage, FitStage)
+        )
+        return {stage.name: Progress.read(self.stage_folder(index)) for index, stage in fits}
 
     def save(self) -> Path:
         path = self.work / "jobs" / f"{cache_key(self)}.json"
@@ -75,7 +87,7 @@ class TrainingJob(BaseModel, frozen=True):
 
 def plan_training(
     audio: Path,
-    labels: Path,
+    labels: Sequence[Path],
     work: Path,
     *,
     recipe: str = "auto",
@@ -83,31 +95,41 @@ def plan_training(
     label_kind: LabelKind | None = None,
 ) -> TrainingJob:
     """Read and check everything that training needs. Audio with no row in `labels` is left out."""
-    chosen = load_recipe(recipe, changes)
+    resolved, choices = load_recipe(recipe, changes), list[Choice]()
     paths = find_audio(audio)
-    table = reduce_table(read_labels(labels, kind=label_kind), chosen.labels)
+    table = _usable(combine_tables(read_labels(path, kind=label_kind) for path in labels), resolved)
     refuse(rows_without_audio(table, paths, audio) + lookalike_labels(table))
     if not classes_of(table):
-        raise InputError(f"{labels}: holds no events to learn from")
+        raise InputError(f"{labels[0]}: holds no events to learn from")
     clips = survey({name: path for name, path in paths.items() if name in table})
-    refuse(_sequences_too_long(clips, table, chosen))
-    validation = _validation_names(clips, table, chosen.training.validation_share)
-    return TrainingJob(recipe=chosen, clips=clips, labels=table, validation=validation, work=work.absolute())
+    if resolved.adapts:
+        resolved, choices = adapted_recipe(recipe, changes, clips, table)
+    clock = resolved.features.clock.strided(max(resolved.network_of(fit).stride for fit in resolved.fits))
+    refuse([fault for clip in clips if (fault := misfit(clip.name, table[clip.name], clip.seconds, clock))])
+    return TrainingJob(
+        recipe=resolved,
+        choices=choices,
+        clips=clips,
+        labels=table,
+        validation=_validation_names(clips, table, resolved.training.validation_share),
+        work=work.absolute(),
+    )
 
 
-def _sequences_too_long(clips: Sequence[Clip], table: LabelTable, recipe: Recipe) -> list[str]:
-    stride = math.prod(block.time_stride for block in recipe.network_of(recipe.fits[0]).blocks)
-    clock, problems = recipe.features.clock.strided(stride), []
-    for clip in clips:
-        labels = table[clip.name]
-        needed = len(labels.tokens) + sum(first == second for first, second in pairwise(labels.tokens))
-        if needed > clock.frame_count(clip.seconds):
-            problems.append(
-                f"{labels.origin}: the {len(labels.tokens)} labels of '{clip.name}' need {needed} frames of "
-                f"{1000 * clock.frame_seconds:g} ms, but it lasts {clip.seconds:.2f} s; "
-                "check the row, or lower features.hop_ms"
-            )
-    return problems
+def _usable(table: LabelTable, recipe: Recipe) -> LabelTable:
+    """The labels with all that the recipe may not know taken out. Those too poor for it are refused."""
+    poorest = recipe.poorest_labels
+    refuse(
+        [
+            f"{labels.origin}: {recipe.name} needs {poorest} labels, but these are {labels.kind} labels"
+            for labels in table.values()
+            if not labels.kind.gives(poorest)
+        ][:1]
+    )
+    return {
+        name: labels.reduced_to(recipe.labels) if labels.kind.gives(recipe.labels) else labels
+        for name, labels in table.items()
+    }
 
 
 def _validation_names(clips: Sequence[Clip], table: LabelTable, share: float) -> list[str]:

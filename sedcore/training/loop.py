@@ -19,6 +19,7 @@ from sedcore.losses.base import Batch, Objective
 from sedcore.networks.base import Network
 from sedcore.recipes.schema import TrainingSettings
 from sedcore.training.examples import Example
+from sedcore.training.optimisers import build_optimisers
 from sedcore.training.progress import Epoch, Progress
 
 CHECKPOINT = "checkpoint.pt"
@@ -42,20 +43,19 @@ class Fit:
     ) -> None:
         self.network, self.objective = network.to(device), objective.to(device)
         self.settings, self.folder, self.device = settings, folder, device
-        self.optimiser = torch.optim.AdamW(
-            network.parameters(), settings.learning_rate, weight_decay=settings.weight_decay, fused=True
-        )
+        self.optimisers = build_optimisers(network, settings)
         self.scaler = torch.GradScaler(device.type, enabled=half_precision(device) is torch.float16)
         self.progress = Progress()
         self.kept: dict[str, torch.Tensor] = {}
 
     def run(self, training: Sequence[Example], validation: Sequence[Example]) -> Progress:
+        self.objective.prepare(self.network, training)
         self._resume()
         one_pass = math.ceil(len(training) / self.settings.batch_size)
         steps = self.settings.epoch_steps or max(MIN_EPOCH_STEPS, one_pass)
         self._started = time.monotonic() - self.progress.seconds
         while not self.progress.stopped_by:
-            training_loss = self._train_epoch(training, steps)
+            training_loss = self._train_epoch(steps)
             validation_loss = self._validate(validation)
             if not math.isfinite(training_loss + validation_loss):
                 raise SeqsedError("the loss is no longer finite; lower training.learning_rate")
@@ -64,7 +64,7 @@ class Fit:
         self.network.eval()
         return self.progress
 
-    def _train_epoch(self, examples: Sequence[Example], steps: int) -> float:
+    def _train_epoch(self, steps: int) -> float:
         epoch = len(self.progress.epochs)
         # Seeding each epoch makes a resumed run the same as an unbroken one.
         rng = np.random.default_rng([self.settings.seed, epoch])
@@ -72,7 +72,7 @@ class Fit:
         self.network.train()
         self.objective.train()
         losses, reported = [], 0.0
-        for step, batch in enumerate(self._fed(islice(self.objective.batches(examples, rng), steps))):
+        for step, batch in enumerate(self._fed(islice(self.objective.training_batches(rng), steps))):
             self._advance((epoch + (step + 0.5) / steps) / self.settings.epochs)
             losses.append(self._step(batch))
             if self.progress.done >= 1:
@@ -88,7 +88,7 @@ class Fit:
         share_of_time = self.progress.seconds / (60 * (self.settings.max_minutes or math.inf))
         done = self.progress.done = min(1.0, max(share_of_steps, share_of_time))
         if self.settings.schedule == "decay":
-            for group in self.optimiser.param_groups:
+            for group in (group for optimiser in self.optimisers for group in optimiser.param_groups):
                 group["lr"] = self.settings.learning_rate * min(
                     done / WARM_UP_SHARE, 1, (1 - done) / DECAY_SHARE
                 )
@@ -96,11 +96,13 @@ class Fit:
     def _step(self, batch: Batch) -> torch.Tensor:
         with mixed_precision(self.device):
             loss = self.objective.loss(self.network, batch)
-        self.optimiser.zero_grad()
+        self.network.zero_grad()
         self.scaler.scale(loss).backward()
-        self.scaler.unscale_(self.optimiser)
+        for optimiser in self.optimisers:
+            self.scaler.unscale_(optimiser)
         torch.nn.utils.clip_grad_norm_(self.network.parameters(), MAX_GRADIENT_NORM, foreach=True)
-        self.scaler.step(self.optimiser)
+        for optimiser in self.optimisers:
+            self.scaler.step(optimiser)
         self.scaler.update()
         return loss.detach()
 
@@ -109,7 +111,7 @@ class Fit:
         self.network.eval()
         self.objective.eval()
         total, count = 0.0, 0
-        for batch in self._fed(self.objective.batches(examples, None)):
+        for batch in self._fed(self.objective.validation_batches(examples)):
             with mixed_precision(self.device):
                 total += float(self.objective.loss(self.network, batch)) * len(batch.features)
             count += len(batch.features)
@@ -151,7 +153,8 @@ class Fit:
         progress.write(self.folder)
 
     def _parts(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in ("network", "objective", "optimiser", "scaler")}
+        optimisers = {type(optimiser).__name__: optimiser for optimiser in self.optimisers}
+        return {"network": self.network, "objective": self.objective, "scaler": self.scaler, **optimisers}
 
     def _resume(self) -> None:
         if (self.folder / CHECKPOINT).exists():

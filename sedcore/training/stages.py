@@ -10,65 +10,99 @@ from filelock import FileLock
 from sedcore.card import ModelCard, TrainingData
 from sedcore.devices import cpu_threads, pick_device
 from sedcore.features.extract import Extractor
+from sedcore.files import write_json
+from sedcore.losses.alignment import AlignmentLoss
+from sedcore.losses.base import Objective
 from sedcore.losses.ctc import Ctc
-from sedcore.metrics.counts import Counts, order_counts
+from sedcore.losses.frames import FrameLoss
+from sedcore.metrics.counts import ScoringSettings
+from sedcore.metrics.evaluate import tally
 from sedcore.metrics.scores import summarise
 from sedcore.model import Model, save_weights, weights_of
 from sedcore.networks.build import build_network
-from sedcore.recipes.schema import FitStage
+from sedcore.recipes.schema import AlignStage, FitStage, Recipe
 from sedcore.training.examples import Example
-from sedcore.training.job import STAGE_DONE, TrainingJob
+from sedcore.training.job import STAGE_DONE, STAGE_LABELS, TrainingJob
 from sedcore.training.loop import CHECKPOINT, Fit
+from sedcore.training.relabel import align_labels
 
 WEIGHTS = "network.safetensors"
 
 
 def run_stage(job: TrainingJob, index: int, *, device: str = "auto", threads: int | None = None) -> None:
     """Run or resume one stage. The job's features must be in the store, and earlier stages done."""
-    folder = job.stage_folder(index)
+    stage, folder = job.recipe.stages[index], job.stage_folder(index)
     folder.mkdir(parents=True, exist_ok=True)
     with FileLock(folder / "lock"), cpu_threads(threads):
-        if not job.is_done(index):
-            _fit(job, job.recipe.stages[index], folder, pick_device(device))
-            (folder / STAGE_DONE).touch()
-            (folder / CHECKPOINT).unlink(missing_ok=True)
+        if job.is_done(index):
+            return
+        if isinstance(stage, AlignStage):
+            aligner = _model(job, _recipe_up_to(job.recipe, index, stage), device)
+            write_json(folder / STAGE_LABELS, align_labels(job, stage, aligner, job.labels_before(index)))
+        else:
+            _fit(job, index, stage, pick_device(device))
+        (folder / STAGE_DONE).touch()
+        (folder / CHECKPOINT).unlink(missing_ok=True)
 
 
-def _fit(job: TrainingJob, stage: FitStage, folder: Path, device: torch.device) -> None:
-    settings = job.recipe.training_of(stage)
+def _recipe_up_to(recipe: Recipe, index: int, stage: AlignStage) -> Recipe:
+    return recipe.model_copy(update={"stages": recipe.stages[:index], "decoder": stage.search})
+
+
+def _objective(job: TrainingJob, stage: FitStage) -> Objective:
+    training, stride = job.recipe.training_of(stage), job.recipe.network_of(stage).stride
+    clock = job.recipe.features.clock.strided(stride)
+    match stage.objective.kind:
+        case "ctc":
+            return Ctc(training, job.classes)
+        case "alignment":
+            return AlignmentLoss(stage.objective, training, job.classes, clock, stride)
+        case "frames":
+            return FrameLoss(stage.objective, training, job.classes, clock, stride)
+
+
+def _fit(job: TrainingJob, index: int, stage: FitStage, device: torch.device) -> None:
+    settings, folder, labels = (
+        job.recipe.training_of(stage),
+        job.stage_folder(index),
+        job.labels_before(index),
+    )
     torch.manual_seed(settings.seed)
     network = build_network(job.recipe, stage, len(job.classes))
-    objective = Ctc(job.classes, settings)
-    objective.prepare(network)
     store, held_out = job.recipe.features.store(job.work), set(job.validation)
     parts: dict[bool, list[Example]] = {False: [], True: []}
     for clip in job.clips:
-        example = Example(store, clip.digest, len(store[clip.digest]), job.labels[clip.name])
-        parts[clip.name in held_out].append(example)
-    Fit(network, objective, settings, folder, device).run(parts[False], parts[True])
+        if clip.name in labels:
+            example = Example(store, clip.digest, len(store[clip.digest]), labels[clip.name])
+            parts[clip.name in held_out].append(example)
+    Fit(network, _objective(job, stage), settings, folder, device).run(parts[False], parts[True])
     save_weights(folder / WEIGHTS, weights_of(network))
+
+
+def _model(job: TrainingJob, recipe: Recipe, device: str) -> Model:
+    """The model that the last stage of `recipe`, which is the job's or the start of it, has fitted."""
+    last = len(recipe.stages) - 1
+    network = build_network(recipe, recipe.fits[-1], len(job.classes))
+    network.load_state_dict(safetensors.torch.load_file(job.stage_folder(last) / WEIGHTS))
+    data = TrainingData(
+        fingerprint=job.fingerprint,
+        clips=len(job.clips),
+        validation_clips=len(job.validation),
+        seconds=sum(clip.seconds for clip in job.clips),
+        label_kinds=Counter(labels.kind for labels in job.labels.values()),
+        doubted=sorted(job.labels.keys() - job.labels_before(last).keys()),
+    )
+    card = ModelCard(
+        classes=job.classes, recipe=recipe, choices=job.choices, data=data, history=job.history()
+    )
+    return Model(card, Extractor(recipe.features), network).to(pick_device(device))
 
 
 def publish_model(job: TrainingJob, out: Path, *, device: str = "auto") -> ModelCard:
     """Write the model folder from the last stage, with its scores on the validation clips."""
-    recipe = job.recipe
-    network = build_network(recipe, recipe.fits[-1], len(job.classes))
-    network.load_state_dict(safetensors.torch.load_file(job.stage_folder(len(recipe.stages) - 1) / WEIGHTS))
-    card = ModelCard(
-        classes=job.classes,
-        recipe=recipe,
-        data=TrainingData(
-            fingerprint=job.fingerprint,
-            clips=len(job.clips),
-            validation_clips=len(job.validation),
-            seconds=sum(clip.seconds for clip in job.clips),
-            label_kinds=Counter(labels.kind for labels in job.labels.values()),
-        ),
-        history=job.history(),
-    )
-    model = Model(card, Extractor(recipe.features), network).to(pick_device(device))
-    held_out = set(job.validation)
-    found = model.detect_clips([clip for clip in job.clips if clip.name in held_out], job.work)
-    counts = sum((order_counts(job.labels[name], estimate) for name, estimate in found.items()), Counts())
-    model.card = card.model_copy(update={"validation": summarise(counts)})
+    model, held_out = _model(job, job.recipe, device), {name: job.labels[name] for name in job.validation}
+    clips = [clip for clip in job.clips if clip.name in held_out]
+    seconds = {clip.name: clip.seconds for clip in clips}
+    counts = tally(held_out, model.detect_clips(clips, job.work), ScoringSettings(), seconds).counts
+    model.card = model.card.model_copy(update={"validation": summarise(counts)})
     return model.save(out)

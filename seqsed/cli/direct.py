@@ -11,6 +11,8 @@ from seqsed.cli import options
 from seqsed.cli.options import PATH
 from seqsed.cli.output import exit_if_skipped, print_scores
 
+LISTED_CLIPS = 10
+
 
 @click.command()
 @click.argument("model", type=PATH)
@@ -41,6 +43,42 @@ def detect(model: Path, audio: tuple[Path, ...], out: Path, changes: tuple[str, 
     write_labels(out, found.table)
     click.echo(out)
     exit_if_skipped(found.skipped)
+
+
+@click.command()
+@click.argument("model", type=PATH)
+@click.argument("audio", type=PATH)
+@click.option("--labels", type=PATH, required=True, metavar="FILE", help="Sequences, boundaries or tags.")
+@click.option("--out", type=PATH, required=True, metavar="FILE", help="The table of timed labels to write.")
+@options.label_kind
+@options.device
+def align(model: Path, audio: Path, labels: Path, out: Path, label_kind: str | None, device: str) -> None:
+    """Give times to labels that have none, and list the clips whose labels fit worst."""
+    from sedcore.audio import find_audio
+    from sedcore.errors import refuse
+    from sedcore.files import check_output_file
+    from sedcore.labels.checks import rows_without_audio
+    from sedcore.labels.read import read_labels
+    from sedcore.labels.table import LabelKind
+
+    paths, given = find_audio(audio), read_labels(labels, kind=LabelKind(label_kind) if label_kind else None)
+    check_output_file(out, inputs=[labels, *paths.values()])
+    refuse(rows_without_audio(given, paths, audio))
+
+    from sedcore.detection import align_files
+    from sedcore.labels.write import write_labels
+    from sedcore.model import Model
+    from seqsed.console import step
+
+    loaded = Model.load(model, device=device)
+    with step("Align") as current:
+        aligned = align_files(loaded, paths, given, on_progress=current.update)
+        current.summary = f"{len(aligned.table)} files"
+    write_labels(out, aligned.table)
+    click.echo(f"{out}\nLeast confident:")
+    for name, timed in list(aligned.table.items())[:LISTED_CLIPS]:
+        click.echo(f"{timed.confidence:.3f}  {name}  {given[name].origin}")
+    exit_if_skipped(aligned.skipped)
 
 
 @click.command()

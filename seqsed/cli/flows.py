@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 MIX_PREFIX = "mix."
 DEMO_CLIPS = 600
-DEMO_CHANGES = ("training.epochs=12",)
+DEMO_CHANGES = ("training.epochs=10",)
 DEMO_NOTE = (
     "The demo's sounds are synthetic. Its scores show that the pipeline learns, "
     "not how well it does on real recordings."
@@ -74,7 +74,14 @@ def mix(events: Path, scenes: Path, out: Path, changes: tuple[str, ...], **given
 
 @click.command()
 @click.argument("audio", type=PATH)
-@click.option("--labels", type=PATH, required=True, metavar="FILE", help="A table of labels for the audio.")
+@click.option(
+    "--labels",
+    type=PATH,
+    required=True,
+    multiple=True,
+    metavar="FILE",
+    help="A label table; give several to mix kinds.",
+)
 @click.option("--out", type=PATH, required=True, metavar="MODEL", help="The model folder to write.")
 @options.recipe
 @options.seed
@@ -97,19 +104,24 @@ def train(
     _check_device(given["device"], given["scheduler"])
     given["changes"] = _recipe_changes(changes, seed, max_minutes)
     given["label_kind"] = given["label_kind"] and LabelKind(given["label_kind"])
+    given["labels"] = list(given["labels"])
     choices = {name: given[name] for name in ("recipe", "changes", "label_kind")}
     plan_training(given["audio"], given["labels"], out, **choices)
     with prefect_server():
         from seqsed.flows.train import train
 
         train(out=out, **given)
+    card = read_card(out)
+    if doubted := card.data.doubted:
+        click.echo(f"Left out {len(doubted)} clips whose labels fit the audio badly; card.json lists them.")
     click.echo(f"Model: {out}\nOn the validation clips:")
-    print_scores(read_card(out).validation)
+    print_scores(card.validation)
 
 
 @click.command()
 @options.banks
 @options.recipe
+@options.learn_from
 @options.seed
 @options.changes("training.epochs=5 or mix.max_events=3")
 @options.device

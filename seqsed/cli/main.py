@@ -1,5 +1,6 @@
 """The `seqsed` command, and its exit statuses."""
 
+import os
 import signal
 import sys
 
@@ -18,11 +19,13 @@ def seqsed() -> None:
     """
 
 
-for command in (flows.demo, flows.run, flows.mix, flows.train, direct.detect, direct.evaluate):
+for command in (flows.demo, flows.run, flows.mix, flows.train, direct.detect, direct.align, direct.evaluate):
     seqsed.add_command(command)
 
 
 def main() -> None:
+    # OpenMP threads that spin for long make torch many times slower once anything else needs a core.
+    os.environ.setdefault("GOMP_SPINCOUNT", "3000")
     # Unwind as on Ctrl-C, so that services stop and partial files go.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:

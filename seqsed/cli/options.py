@@ -34,6 +34,11 @@ device = click.option(
     help="cpu, cuda or cuda:N.  [default: CUDA if present]",
 )
 label_kind = click.option("--label-kind", type=LABEL_KINDS, help="What a label file without a header holds.")
+learn_from = click.option(
+    "--learn-from",
+    type=LABEL_KINDS,
+    help="The kind of labels to train on.  [default: order, if the recipe can]",
+)
 seed = click.option("--seed", type=click.IntRange(min=0), help="Seed of every random choice.  [default: 0]")
 cluster = together(
     click.option("--workers", type=click.IntRange(min=1), help="Local Dask workers.  [default: one a core]"),

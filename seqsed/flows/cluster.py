@@ -27,8 +27,6 @@ WORKER_ENVIRONMENT = {
     # Dask's default makes glibc hand freed tensors back at once, and fault them in again each step.
     "MALLOC_TRIM_THRESHOLD_": 2**29,
     "MALLOC_MMAP_THRESHOLD_": 2**25,
-    # OpenMP threads that spin for long make training many times slower once anything else needs a core.
-    "GOMP_SPINCOUNT": 3000,
 }
 LOCAL_SETTINGS = {
     "distributed.worker.profile.enabled": False,

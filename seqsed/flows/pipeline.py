@@ -8,11 +8,13 @@ from prefect.artifacts import create_table_artifact
 
 from sedcore.files import WORK_FOLDER, claim_folder, write_json, write_text
 from sedcore.labels.read import read_labels
+from sedcore.labels.table import LabelKind
 from sedcore.metrics.counts import ScoringSettings
 from sedcore.metrics.scores import Scores
 from sedcore.mixing.render import LABEL_FILES
 from sedcore.mixing.settings import MixSettings
 from sedcore.recipes.load import load_recipe
+from sedcore.recipes.schema import Recipe
 from sedcore.trial import TrialReport, score_shards, total_scores
 from seqsed.flows.cluster import dask_cluster
 from seqsed.flows.detect import detect
@@ -27,6 +29,12 @@ class Outcome:
     skipped: list[str]
 
 
+def default_labels(recipe: Recipe, mixing: MixSettings | None) -> LabelKind:
+    """Order, unless the recipe needs times or takes only tags. The mixer's times stay in their file."""
+    order = LabelKind.BOUNDARIES if mixing and mixing.overlap else LabelKind.SEQUENCE
+    return order if recipe.labels.gives(order) and order.gives(recipe.poorest_labels) else recipe.labels
+
+
 @flow(name="pipeline")
 def pipeline(
     events: Path,
@@ -35,18 +43,19 @@ def pipeline(
     mixing: MixSettings | None = None,
     recipe: str = "auto",
     changes: list[str] | None = None,
+    learn_from: LabelKind | None = None,
     note: str = "",
     device: str = "auto",
     workers: int | None = None,
     scheduler: str | None = None,
 ) -> Outcome:
     """Mix, extract features, train, detect, score and report. Finished stages are reused."""
-    label_file = LABEL_FILES[load_recipe(recipe, changes or ()).labels]
+    label_file = LABEL_FILES[learn_from or default_labels(load_recipe(recipe, changes or ()), mixing)]
     out = claim_folder(out.absolute())
     work, model, training, test = out / WORK_FOLDER, out / "model", out / "mix/train", out / "mix/test"
     with dask_cluster(workers, scheduler) as cluster:
         skipped = mix(events, scenes, out / "mix", mixing, work)
-        train(training / "audio", training / label_file, model, recipe, changes, work=work, device=device)
+        train(training / "audio", [training / label_file], model, recipe, changes, work=work, device=device)
         detections = detect(model, test / "audio", out / "detections.tsv", work, device)
 
         shards = score_shards(detections, read_labels(test / "strong.tsv"), ScoringSettings())

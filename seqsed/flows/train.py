@@ -8,7 +8,7 @@ from sedcore.files import WORK_FOLDER, check_output_folder
 from sedcore.labels.table import LabelKind
 from sedcore.training.job import TrainingJob, plan_training
 from sedcore.training.progress import Progress
-from seqsed.console import reused, step
+from seqsed.console import reused, say, step
 from seqsed.flows.cluster import Cluster, dask_cluster
 from seqsed.flows.features import ensure_features
 from seqsed.tasks.training import publish_model, run_stage
@@ -17,7 +17,7 @@ from seqsed.tasks.training import publish_model, run_stage
 @flow(name="train")
 def train(
     audio: Path,
-    labels: Path,
+    labels: list[Path],
     out: Path,
     recipe: str = "auto",
     changes: list[str] | None = None,
@@ -32,6 +32,8 @@ def train(
     check_output_folder(out)
     work = work or out.parent / WORK_FOLDER
     job = plan_training(audio, labels, work, recipe=recipe, changes=changes or (), label_kind=label_kind)
+    for choice in job.choices:
+        say(f"Chose {choice.setting}={choice.value}: {choice.reason}")
     with dask_cluster(workers, scheduler) as cluster:
         ensure_features(cluster, "Training features", job.clips, job.recipe.features, job.work)
         manifest = job.save()

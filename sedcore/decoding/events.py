@@ -1,0 +1,97 @@
+"""The decoder of `auto`: whole events from a frame network's outputs."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from sedcore.decoding.search import IMPOSSIBLE, Path, best_events
+from sedcore.decoding.spans import Decoded, Span
+from sedcore.networks.frame_net import FrameNet, Heads
+from sedcore.recipes.schema import SearchSettings
+
+CERTAINTY = 1e-4
+
+
+def state_scores(logits: Tensor, log_priors: Tensor) -> Heads:
+    """Log-odds against background, in parts that add up: `active`, `which` for each class, `several`."""
+    heads, priors = Heads.of(logits), Heads.of(log_priors)
+    return Heads(
+        heads.which.log_softmax(-1) - priors.which,
+        heads.active - priors.active,
+        heads.several - priors.several,
+        functional.logsigmoid(heads.onset),
+        functional.logsigmoid(heads.offset),
+    )
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What the searches read, for clips of one length. Shapes start with (clips, frames)."""
+
+    which: np.ndarray
+    active: np.ndarray
+    several: np.ndarray
+    onsets: np.ndarray
+    offsets: np.ndarray
+    probabilities: np.ndarray
+    lengths: np.ndarray
+    settings: SearchSettings
+
+    @classmethod
+    def of(cls, logits: Tensor, network: FrameNet, settings: SearchSettings) -> "Evidence":
+        scores = state_scores(logits, network.log_priors.cpu())
+        return cls(
+            which=settings.frame_weight * scores.which.numpy(),
+            active=settings.frame_weight * (scores.active.numpy() + settings.frame_bonus),
+            several=settings.frame_weight * scores.several.numpy(),
+            onsets=settings.edge_weight * scores.onset.numpy(),
+            offsets=settings.edge_weight * scores.offset.numpy(),
+            probabilities=Heads.of(logits).class_probabilities().numpy(),
+            lengths=settings.length_weight * network.durations.cpu().numpy() + settings.event_bonus,
+            settings=settings,
+        )
+
+    def one_at_a_time(self, allowed: np.ndarray | None = None) -> list[Path]:
+        """Each clip's best events that do not overlap, of the classes `allowed`, shape (clips, classes)."""
+        frames = self.which + self.active[..., None]
+        # A class whose frames cannot pay for even its cheapest event needs no search.
+        hopeful = np.maximum(frames, 0).sum(axis=1) + self.lengths.max(axis=1) > 0
+        hopeful &= True if allowed is None else allowed
+        labels = np.argsort(~hopeful, axis=1, kind="stable")[:, : max(1, hopeful.sum(axis=1).max())]
+        lengths = self.lengths[labels] + IMPOSSIBLE * ~np.take_along_axis(hopeful, labels, 1)[..., None]
+        paths = best_events(
+            np.take_along_axis(frames, labels[:, None], 2), self.onsets, self.offsets, lengths
+        )
+        return [
+            Path(score, [(start, end, int(own[column])) for start, end, column in segments])
+            for (score, segments), own in zip(paths, labels, strict=True)
+        ]
+
+    def class_by_class(self) -> list[list[tuple[int, int, int]]]:
+        """Each clip's best events of each class, whatever the other classes do."""
+        odds = torch.from_numpy(self.probabilities).logit(CERTAINTY).numpy()
+        frames = self.settings.frame_weight * (odds + self.settings.frame_bonus)
+        clips, labels = np.nonzero(np.maximum(frames, 0).sum(axis=1) + self.lengths.max(axis=1) > 0)
+        paths = best_events(
+            frames[clips, :, labels, None],
+            self.onsets[clips],
+            self.offsets[clips],
+            self.lengths[labels, None],
+        )
+        found: list[list[tuple[int, int, int]]] = [[] for _ in frames]
+        for clip, label, path in zip(clips, labels, paths, strict=True):
+            found[clip] += [(start, end, int(label)) for start, end, _ in path.segments]
+        return found
+
+    def span(self, clip: int, start: int, end: int, label: int) -> Span:
+        return Span(start, end, label, float(self.probabilities[clip, start:end, label].mean()))
+
+
+def decode_events(evidence: Evidence) -> list[Decoded]:
+    settings = evidence.settings
+    found = evidence.class_by_class() if settings.overlap else [p.segments for p in evidence.one_at_a_time()]
+    spans = ([evidence.span(clip, *segment) for segment in segments] for clip, segments in enumerate(found))
+    return [Decoded([span for span in own if span.confidence >= settings.min_confidence]) for own in spans]

@@ -1,0 +1,49 @@
+"""What energy alone says about where a clip's events are."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+FLOOR_QUANTILE = 0.3
+FLOOR_FRAMES = 64
+DYNAMIC_RANGE_DB = 70.0
+# A band must rise this far above its floor to count, since noise does less all the time.
+NOISE_MARGIN_DB = 4.0
+SMALLEST_RISE_DB = 0.2
+
+
+class Activity(NamedTuple):
+    """`lean` runs from -1 at the quiet cluster's centre to 1 at the loud one's, and beyond.
+
+    `separation` is the distance between the centres, in standard deviations within the clusters.
+    """
+
+    lean: np.ndarray
+    separation: float
+
+
+def band_floor(decibels: np.ndarray) -> np.ndarray:
+    """Each band's noise floor. `decibels` has shape (frames, bands)."""
+    sample = np.sort(decibels[:: max(1, len(decibels) // FLOOR_FRAMES)].astype(np.float32), axis=0)
+    return sample[int(len(sample) * FLOOR_QUANTILE)]
+
+
+def cluster_energy(decibels: np.ndarray, stride: int = 1) -> Activity:
+    """Two-means on each frame's rise above the clip's floor, for one frame in `stride`."""
+    decibels = decibels.astype(np.float32)
+    floor = np.maximum(band_floor(decibels), decibels.max() - DYNAMIC_RANGE_DB)
+    rise = np.log(np.maximum(decibels - floor - NOISE_MARGIN_DB, 0).mean(axis=1) + SMALLEST_RISE_DB)
+    window = np.lib.stride_tricks.sliding_window_view(np.pad(rise, stride // 2, mode="edge"), stride | 1)
+    energy = window[::stride].mean(axis=1, dtype=np.float64)
+    if np.ptp(energy) < 1e-3:
+        return Activity(np.zeros(len(energy), np.float32), 0.0)
+    # In one dimension the best two-means is found exactly, by trying every cut.
+    sums, below = np.sort(energy).cumsum(), np.arange(1, len(energy))
+    quiet, loud = sums[:-1] / below, (sums[-1] - sums[:-1]) / below[::-1]
+    between = below * below[::-1] * (loud - quiet) ** 2 / len(energy) ** 2
+    cut = between.argmax()
+    distance = loud[cut] - quiet[cut]
+    lean = 2 * (energy - quiet[cut]) / distance - 1
+    return Activity(
+        lean.astype(np.float32), float(distance / np.sqrt(max(energy.var() - between[cut], 1e-6)))
+    )

@@ -1,0 +1,38 @@
+"""Order labels as a chain of steps, each with the classes that sound during it."""
+
+from collections import defaultdict, deque
+from itertools import pairwise
+from typing import NamedTuple
+
+from sedcore.labels.table import START, ClipLabels, LabelKind
+
+
+class Chain(NamedTuple):
+    """`events` holds each event's class, first step and last step, in order of onset."""
+
+    steps: list[frozenset[str]]
+    events: list[tuple[str, int, int]]
+
+    @property
+    def frames_needed(self) -> int:
+        """One frame a step, and one between equal steps, without which CTC could not count them."""
+        return len(self.steps) + sum(first == second for first, second in pairwise(self.steps))
+
+
+def chain_of(labels: ClipLabels) -> Chain:
+    if labels.kind is not LabelKind.BOUNDARIES:
+        names = labels.labels
+        return Chain([frozenset([name]) for name in names], [(name, i, i) for i, name in enumerate(names)])
+    chain = Chain([], [])
+    sounding: dict[str, deque[int]] = defaultdict(deque)
+    for token in labels.tokens:
+        label = token[: -len(START)]
+        if token.endswith(START):
+            sounding[label].append(len(chain.events))
+            chain.events.append((label, len(chain.steps), -1))
+        else:
+            index = sounding[label].popleft()
+            chain.events[index] = (label, chain.events[index][1], len(chain.steps) - 1)
+        if step := frozenset(name for name, events in sounding.items() if events):
+            chain.steps.append(step)
+    return chain

@@ -1,0 +1,86 @@
+"""The convolutional network behind `auto`, as both its aligner and its detector."""
+
+import math
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from sedcore.decoding.durations import LONGEST
+from sedcore.networks.base import FrameOutput, Network, against_floor
+from sedcore.recipes.schema import FrameNetSettings
+
+
+class Heads(NamedTuple):
+    """A frame's logits: a softmax over the classes, then four questions of yes or no."""
+
+    which: Tensor
+    active: Tensor
+    several: Tensor
+    onset: Tensor
+    offset: Tensor
+
+    @classmethod
+    def of(cls, logits: Tensor) -> "Heads":
+        return cls(logits[..., :-4], *logits[..., -4:].unbind(-1))
+
+    def class_probabilities(self) -> Tensor:
+        """Shape (..., classes). They add up to the expected number of events sounding, not to one."""
+        sounding = self.active.sigmoid() * (1 + self.several.sigmoid())
+        return (self.which.softmax(-1) * sounding.unsqueeze(-1)).clamp(max=1)
+
+
+def _layer(
+    inputs: int, outputs: int, kernel: tuple[int, int], stride: tuple[int, int], dilation: int = 1
+) -> nn.Module:
+    padding = (kernel[0] // 2 * dilation, kernel[1] // 2)
+    convolution = nn.Conv2d(inputs, outputs, kernel, stride, padding, (dilation, 1), bias=False)
+    return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
+
+
+class FrameNet(Network):
+    """Convolutions that halve the bands, then residual dilated convolutions along time.
+
+    The first convolutions also halve time, down to `stride`. The rest look at their neighbours in time
+    only if the network has dilated layers, so that without them it sees little more than one frame.
+    """
+
+    log_priors: Tensor
+    durations: Tensor
+
+    def __init__(self, settings: FrameNetSettings, bands: int, classes: int) -> None:
+        super().__init__()
+        self.stride, self.dropout = settings.stride, settings.dropout
+        self.spectral, channels = nn.Sequential(), 2
+        for index, outputs in enumerate(settings.channels):
+            halves_time = 2**index < settings.stride
+            kernel = (3 if halves_time or settings.dilations else 1, 3)
+            self.spectral.append(_layer(channels, outputs, kernel, (2 if halves_time else 1, 2)))
+            channels, bands = outputs, math.ceil(bands / 2)
+        # Frames are kept as images one band high, because 2-D convolutions have the faster kernels.
+        self.project = _layer(channels * bands, settings.width, (1, 1), (1, 1))
+        self.temporal = nn.ModuleList(
+            _layer(settings.width, settings.width, (3, 1), (1, 1), dilation)
+            for dilation in settings.dilations
+        )
+        self.output = nn.Linear(settings.width, classes + 4)
+        nn.init.zeros_(self.output.weight[classes:])
+        nn.init.zeros_(self.output.bias)
+        # An aligner's priors, laid out as the logits, and each class's distribution of lengths.
+        self.register_buffer("log_priors", torch.zeros(classes + 4))
+        self.register_buffer("durations", torch.full((classes, LONGEST), -math.log(LONGEST)))
+
+    def forward(self, features: Tensor) -> FrameOutput:
+        planes = self.spectral(against_floor(features))
+        frames = self.project(
+            self._drop(planes.permute(0, 2, 3, 1).flatten(2).unsqueeze(2).permute(0, 3, 1, 2))
+        )
+        for layer in self.temporal:
+            frames = frames + layer(self._drop(frames))
+        return FrameOutput(
+            self.output(self._drop(frames)[..., 0].transpose(1, 2)), frames[..., 0].transpose(1, 2)
+        )
+
+    def _drop(self, planes: Tensor) -> Tensor:
+        return functional.dropout2d(planes, self.dropout, self.training)

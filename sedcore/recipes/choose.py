@@ -1,0 +1,150 @@
+"""The rules by which `auto` fits itself to the audio and the labels."""
+
+import math
+import statistics
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sedcore.audio import Clip, read_audio
+from sedcore.features.activity import band_floor, cluster_energy
+from sedcore.labels.chain import chain_of
+from sedcore.labels.table import LabelKind, LabelTable
+from sedcore.recipes.load import load_recipe, value_at
+from sedcore.recipes.schema import Recipe
+from sedcore.settings import Settings
+
+SAMPLED_CLIPS = 100
+SAMPLED_SECONDS = 30
+PROBE_WINDOW_SECONDS = 0.016
+PROBE_BANDS = 32
+RATES = (16_000, 24_000, 32_000, 48_000, 96_000, 192_000)
+KEPT_POWER = 0.99
+USABLE_BAND = 0.45
+FRAMES_PER_EVENT = 20
+LONGEST_FRAME_MS = 64
+# Steps grow with the square root of the number of events: the factor, the fewest and the most.
+DETECTOR_STEPS = (50, 600, 40_000)
+ALIGNER_STEPS = (22, 400, 8000)
+OVERLAPPING_SHARE = 0.03
+
+
+class Choice(Settings):
+    setting: str
+    value: Any
+    reason: str
+
+
+class Glimpse(NamedTuple):
+    """Of one clip: the share that energy calls foreground, and the frequency under which it lies."""
+
+    foreground_share: float
+    top_hz: float
+
+
+def adapted_recipe(
+    name: str, changes: Sequence[str], clips: Sequence[Clip], table: LabelTable
+) -> tuple[Recipe, list[Choice]]:
+    """A recipe that builds on `auto`, fitted to the data, and the choices that the user left standing."""
+    auto, is_timed = load_recipe("auto"), all(labels.kind is LabelKind.TIMED for labels in table.values())
+    fits = auto.fits[-1:] if is_timed else auto.fits
+    choices = _choose(clips, table, {fit.name: auto.training_of(fit).epochs for fit in fits})
+    recipe = load_recipe(name, changes, chosen=[f"{choice.setting}={choice.value}" for choice in choices])
+    if is_timed:
+        recipe = recipe.model_copy(update={"stages": recipe.stages[-1:]})
+    values = recipe.model_dump(mode="json")
+    return recipe, [choice for choice in choices if value_at(values, choice.setting) == choice.value]
+
+
+def _choose(clips: Sequence[Clip], table: LabelTable, epochs: dict[str, int]) -> list[Choice]:
+    with_events = sorted((clip for clip in clips if table[clip.name].labels), key=lambda clip: clip.digest)
+    glimpses = {clip: _glimpse(clip) for clip in with_events[:SAMPLED_CLIPS]}
+    sample_rate = _sample_rate(glimpses)
+    choices = [sample_rate, *_framing(clips, table, _event_seconds(glimpses, table), sample_rate.value)]
+    events = sum(len(labels.labels) for labels in table.values())
+    for stage, setting, (factor, fewest, most) in [
+        ("aligner", "stages.aligner.training.epoch_steps", ALIGNER_STEPS),
+        ("detector", "training.epoch_steps", DETECTOR_STEPS),
+    ]:
+        if stage in epochs:
+            steps = math.ceil(min(most, max(fewest, factor * math.sqrt(events))) / epochs[stage])
+            choices.append(Choice(setting=setting, value=steps, reason=f"for {events} labelled events"))
+    return [*choices, _overlap(table)]
+
+
+def _glimpse(clip: Clip) -> Glimpse:
+    samples = read_audio(clip.path, sample_rate=clip.sample_rate, max_seconds=SAMPLED_SECONDS)
+    size = min(1024, max(2 * PROBE_BANDS, 2 ** round(math.log2(PROBE_WINDOW_SECONDS * clip.sample_rate))))
+    frames = np.lib.stride_tricks.sliding_window_view(np.pad(samples, size // 2), size)[:: size // 2]
+    spectra = np.abs(np.fft.rfft(frames * np.hanning(size))[:, 1:]) ** 2
+    # Bands that widen with frequency, roughly as mel bands do.
+    edges = np.unique((np.linspace(0, 1, PROBE_BANDS, endpoint=False) ** 2 * spectra.shape[1]).astype(int))
+    decibels = 10 * np.log10(np.add.reduceat(spectra, edges, axis=1) + 1e-16)
+    is_loud = cluster_energy(decibels, stride=2).lean.repeat(2)[: len(decibels)] > 0
+    if not is_loud.any():
+        return Glimpse(1.0, 0.0)
+    excess = np.maximum(spectra[is_loud].mean(axis=0) - 3 * band_floor(spectra), 0).cumsum()
+    top_bin = 1 + np.searchsorted(excess, KEPT_POWER * excess[-1])
+    return Glimpse(float(is_loud.mean()), float(top_bin * clip.sample_rate / size))
+
+
+def _sample_rate(glimpses: dict[Clip, Glimpse]) -> Choice:
+    top = float(np.quantile([glimpse.top_hz for glimpse in glimpses.values()], 0.9))
+    native = statistics.median_low(clip.sample_rate for clip in glimpses)
+    rate = min(native, next((rate for rate in RATES if top <= USABLE_BAND * rate), native))
+    reason = f"events reach {top / 1000:.1f} kHz, in audio recorded at {native / 1000:g} kHz"
+    return Choice(setting="features.sample_rate", value=rate, reason=reason)
+
+
+def _event_seconds(glimpses: dict[Clip, Glimpse], table: LabelTable) -> float:
+    """A typical event's length: from times if enough are given, or else foreground time over events."""
+    timed = [e.offset - e.onset for labels in table.values() for e in labels.events if e.offset > e.onset]
+    if timed and (len(timed) >= 20 or all(labels.kind is LabelKind.TIMED for labels in table.values())):
+        return statistics.median(timed)
+    return statistics.median(
+        glimpse.foreground_share * clip.seconds / len(table[clip.name].labels)
+        for clip, glimpse in glimpses.items()
+    )
+
+
+def _framing(
+    clips: Sequence[Clip], table: LabelTable, event_seconds: float, sample_rate: int
+) -> list[Choice]:
+    shortest_window = min(8.0, 256_000 / sample_rate)
+    frame = min(LONGEST_FRAME_MS, 2.0 ** round(math.log2(1000 * event_seconds / FRAMES_PER_EVENT)))
+    # A few dense clips get finer frames, but one wrong row does not: it is refused by name.
+    densities = [chain_of(table[clip.name]).frames_needed / clip.seconds for clip in clips]
+    while frame * np.quantile(densities, 0.98, method="lower") > 500:
+        frame /= 2
+    frame = max(frame, shortest_window / 2)
+    stride = 4 if frame / 2 >= shortest_window else 2
+    window = max(frame / 2, shortest_window)
+    bands = 128 if window * sample_rate >= 512_000 else 64
+    typical = f"events last about {1000 * event_seconds:.0f} ms"
+    return [
+        Choice(setting="features.hop_ms", value=frame / stride, reason=typical),
+        Choice(setting="features.window_ms", value=window, reason=typical),
+        Choice(setting="features.bands", value=bands, reason="as many as that window can tell apart"),
+        Choice(
+            setting="network.stride",
+            value=stride,
+            reason=f"for frames of {frame:g} ms; the detector's context is a fixed number of them",
+        ),
+    ]
+
+
+def _overlap(table: LabelTable) -> Choice:
+    chains = [
+        chain_of(labels.reduced_to(LabelKind.BOUNDARIES))
+        for labels in table.values()
+        if labels.kind.gives(LabelKind.BOUNDARIES)
+    ]
+    shared = [
+        any(len(step) > 1 for step in chain.steps[first : last + 1])
+        for chain in chains
+        for _, first, last in chain.events
+    ]
+    share = statistics.fmean(shared or [0])
+    reason = f"{share:.0%} of events overlap another class" if shared else "these labels cannot show overlaps"
+    return Choice(setting="decoder.overlap", value=share > OVERLAPPING_SHARE, reason=reason)

@@ -1,0 +1,64 @@
+"""The align stage: labels without times in, timed labels out."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import cast
+
+import numpy as np
+import torch
+
+from sedcore.audio import Clip
+from sedcore.decoding.alignment import HALF_CONFIDENCE_SHORTFALL
+from sedcore.decoding.durations import fit_durations
+from sedcore.labels.table import LabelKind, LabelTable
+from sedcore.model import Model
+from sedcore.networks.frame_net import FrameNet
+from sedcore.recipes.schema import AlignStage
+from sedcore.training.job import TrainingJob
+
+DURATION_CLIPS = 1500
+# A label is doubted if it fits this many median deviations worse than usual, and badly in itself.
+DOUBT_DEVIATIONS = 8
+DOUBT_CONFIDENCE = 0.6
+
+
+def align_labels(job: TrainingJob, stage: AlignStage, model: Model, labels: LabelTable) -> LabelTable:
+    """Time every clip that has no times. Clips whose labels look wrong are left out of the result."""
+    timed = {name: given for name, given in labels.items() if given.kind is LabelKind.TIMED}
+    clips = sorted((clip for clip in job.clips if clip.name not in timed), key=lambda clip: clip.digest)
+
+    def align(part: Sequence[Clip]) -> LabelTable:
+        part = sorted(part, key=lambda clip: clip.seconds)
+        found = model.align(model.stored(part, job.work), (labels[clip.name] for clip in part))
+        return {clip.name: aligned for clip, aligned in zip(part, found, strict=True)}
+
+    numbers = {label: index for index, label in enumerate(job.classes)}
+    for _ in range(stage.duration_rounds):
+        events = [
+            event for known in (timed | align(clips[:DURATION_CLIPS])).values() for event in known.events
+        ]
+        frames = [(event.offset - event.onset) / model.clock.frame_seconds for event in events]
+        durations = fit_durations([numbers[event.label] for event in events], frames, len(numbers))
+        cast(FrameNet, model.network).durations.copy_(torch.from_numpy(durations))
+    aligned = align(clips)
+    doubted = _doubted(aligned, stage.max_doubted_share, protected=set(job.validation))
+    return {name: (timed | aligned)[name] for name in labels if name not in doubted}
+
+
+def _doubted(aligned: LabelTable, max_share: float, protected: set[str]) -> set[str]:
+    if not aligned:
+        return set()
+    confidence = {name: labels.confidence or 0.0 for name, labels in aligned.items()}
+    shortfalls = HALF_CONFIDENCE_SHORTFALL * (1 / np.array(list(confidence.values())) - 1)
+    usual = np.median(shortfalls)
+    limit = usual + DOUBT_DEVIATIONS * np.median(np.abs(shortfalls - usual))
+    threshold = min(DOUBT_CONFIDENCE, 1 / (1 + limit / HALF_CONFIDENCE_SHORTFALL))
+    candidates = {name: set(labels.labels) for name, labels in aligned.items() if name not in protected}
+    total = Counter(label for classes in candidates.values() for label in classes)
+    left, doubted = total.copy(), set()
+    for name in sorted(candidates, key=confidence.__getitem__)[: int(max_share * len(candidates))]:
+        # A rare class fits badly because it is rare, so each class keeps most of its clips.
+        if confidence[name] < threshold and all(left[c] - 1 >= 0.75 * total[c] for c in candidates[name]):
+            left.subtract(candidates[name])
+            doubted.add(name)
+    return doubted

@@ -1,0 +1,1 @@
+"""Benchmarks that run the installed command on real corpora."""

@@ -7,12 +7,14 @@ import pytest
 import torch
 from hypothesis import settings
 
+from sedcore.features.extract import store_features
 from sedcore.files import chunks
 from sedcore.mixing.plan import make_plan, read_banks
 from sedcore.mixing.render import save_plan, write_clips
 from sedcore.mixing.settings import MixSettings
 from sedcore.mixing.sources import store_sources
 from sedcore.mixing.synthetic import write_synthetic_bank
+from sedcore.training.stages import publish_model, run_stage
 from seqsed.services.environment import NO_USAGE_REPORTS
 
 settings.register_profile("quick", max_examples=60, deadline=None, derandomize=True, database=None)
@@ -74,6 +76,13 @@ def mix_here(events, scenes, out, settings, shard=1000):
     for part in chunks(save_plan(plan, out), shard):
         write_clips(part, settings, work, out)
     return plan
+
+
+def train(job, out, device="cpu"):
+    store_features(job.recipe.features.store(job.work).missing(job.clips), job.recipe.features, job.work)
+    for index in range(len(job.recipe.stages)):
+        run_stage(job, index, device=device)
+    return publish_model(job, out, device=device)
 
 
 def seqsed(*arguments, status=0, **options):

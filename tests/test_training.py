@@ -3,17 +3,16 @@ import shutil
 
 import pytest
 import torch
+from conftest import train
 
 from sedcore.audio import find_audio
 from sedcore.detection import detect_files
 from sedcore.errors import InputError
-from sedcore.features.extract import store_features
 from sedcore.model import Model
 from sedcore.networks.build import build_network
 from sedcore.recipes.load import load_recipe
 from sedcore.training.job import plan_training
 from sedcore.training.loop import Fit, read_ahead
-from sedcore.training.stages import publish_model, run_stage
 
 BRIEF = ["training.epochs=3", "training.epoch_steps=3", "training.batch_size=4"]
 
@@ -21,13 +20,6 @@ BRIEF = ["training.epochs=3", "training.epoch_steps=3", "training.batch_size=4"]
 def plan(corpus, work, labels="sequence.tsv", recipe="ctc-cluster", changes=()):
     folder = corpus / "train"
     return plan_training(folder / "audio", [folder / labels], work, recipe=recipe, changes=[*BRIEF, *changes])
-
-
-def train(job, out, device="cpu"):
-    store_features(job.recipe.features.store(job.work).missing(job.clips), job.recipe.features, job.work)
-    for index in range(len(job.recipe.stages)):
-        run_stage(job, index, device=device)
-    return publish_model(job, out, device=device)
 
 
 def test_the_published_network_has_the_published_shape():

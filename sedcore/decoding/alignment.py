@@ -7,7 +7,7 @@ import numpy as np
 
 from sedcore.decoding.durations import LONGEST
 from sedcore.decoding.events import Evidence
-from sedcore.decoding.search import Link, Path, best_chain
+from sedcore.decoding.search import Link, Route, best_chain
 from sedcore.decoding.spans import Decoded, Span
 from sedcore.labels.chain import Chain, chain_of
 from sedcore.labels.table import ClipLabels, LabelKind
@@ -27,6 +27,10 @@ class Alignment(NamedTuple):
         return 1 / (1 + self.shortfall / HALF_CONFIDENCE_SHORTFALL)
 
 
+def shortfall_of(confidence: float) -> float:
+    return HALF_CONFIDENCE_SHORTFALL * (1 / confidence - 1)
+
+
 def align_clips(evidence: Evidence, given: Sequence[ClipLabels], classes: Sequence[str]) -> list[Alignment]:
     numbers = {label: index for index, label in enumerate(classes)}
     tagged = np.array([[label in labels.tokens for label in classes] for labels in given])
@@ -42,7 +46,7 @@ def align_clips(evidence: Evidence, given: Sequence[ClipLabels], classes: Sequen
 
 
 def _order_tags(
-    evidence: Evidence, clip: int, tags: ClipLabels, found: Path, classes: Sequence[str]
+    evidence: Evidence, clip: int, tags: ClipLabels, found: Route, classes: Sequence[str]
 ) -> ClipLabels:
     """The order of the events found, with each tag that is missing put in where it is strongest."""
     placed = [((start + end) / 2, classes[label]) for start, end, label in found.segments]

@@ -7,12 +7,14 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from sedcore.decoding.search import IMPOSSIBLE, Path, best_events
+from sedcore.decoding.search import IMPOSSIBLE, Route, best_events
 from sedcore.decoding.spans import Decoded, Span
 from sedcore.networks.frame_net import FrameNet, Heads
 from sedcore.recipes.schema import SearchSettings
 
 CERTAINTY = 1e-4
+# A class searched by itself has no rival for its frames, so it needs a little more evidence.
+UNOPPOSED_COST = 0.4
 
 
 def state_scores(logits: Tensor, log_priors: Tensor) -> Heads:
@@ -54,7 +56,7 @@ class Evidence:
             settings=settings,
         )
 
-    def one_at_a_time(self, allowed: np.ndarray | None = None) -> list[Path]:
+    def one_at_a_time(self, allowed: np.ndarray | None = None) -> list[Route]:
         """Each clip's best events that do not overlap, of the classes `allowed`, shape (clips, classes)."""
         frames = self.which + self.active[..., None]
         # A class whose frames cannot pay for even its cheapest event needs no search.
@@ -66,14 +68,14 @@ class Evidence:
             np.take_along_axis(frames, labels[:, None], 2), self.onsets, self.offsets, lengths
         )
         return [
-            Path(score, [(start, end, int(own[column])) for start, end, column in segments])
+            Route(score, [(start, end, int(own[column])) for start, end, column in segments])
             for (score, segments), own in zip(paths, labels, strict=True)
         ]
 
     def class_by_class(self) -> list[list[tuple[int, int, int]]]:
         """Each clip's best events of each class, whatever the other classes do."""
         odds = torch.from_numpy(self.probabilities).logit(CERTAINTY).numpy()
-        frames = self.settings.frame_weight * (odds + self.settings.frame_bonus)
+        frames = self.settings.frame_weight * (odds + self.settings.frame_bonus - UNOPPOSED_COST)
         clips, labels = np.nonzero(np.maximum(frames, 0).sum(axis=1) + self.lengths.max(axis=1) > 0)
         paths = best_events(
             frames[clips, :, labels, None],

@@ -12,7 +12,7 @@ import numpy as np
 IMPOSSIBLE = -1e9
 
 
-class Path(NamedTuple):
+class Route(NamedTuple):
     """`segments` holds each event's first frame, the frame after its last, and its column."""
 
     score: float
@@ -31,7 +31,7 @@ class Link(NamedTuple):
 
 def best_events(
     frames: np.ndarray, onsets: np.ndarray, offsets: np.ndarray, lengths: np.ndarray
-) -> list[Path]:
+) -> list[Route]:
     """For each of a batch of searches, the best events that do not overlap.
 
     Shapes: `frames` (searches, frames, columns); `onsets` and `offsets` (searches, frames);
@@ -62,7 +62,7 @@ def best_events(
             starts[end] = np.where(age == 0, oldest_start[rows, column], end - longest + age)
             chosen[end] = np.where(better, column, -1)
             best = np.maximum(best, score)
-    return [Path(float(best[i]), _trace(starts[:, i].tolist(), chosen[:, i].tolist())) for i in rows]
+    return [Route(float(best[i]), _trace(starts[:, i].tolist(), chosen[:, i].tolist())) for i in rows]
 
 
 def _trace(starts: list[int], columns: list[int]) -> list[tuple[int, int, int]]:
@@ -81,10 +81,10 @@ def _running_best(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return best, np.maximum.accumulate(np.where(scores == best, np.arange(len(scores)), 0))
 
 
-def best_chain(links: Sequence[Link]) -> Path:
+def best_chain(links: Sequence[Link]) -> Route:
     """The best placing of every link, in order. There must be at least as many frames as links."""
     if not links:
-        return Path(0.0, [])
+        return Route(0.0, [])
     count = len(links[0].frames)
     edges = np.arange(count + 1)
     ended, steps = np.where(edges == 0, 0.0, IMPOSSIBLE), []
@@ -104,4 +104,4 @@ def best_chain(links: Sequence[Link]) -> Path:
     for index, (start, previous_end) in reversed(list(enumerate(steps))):
         segments.append((int(start[end]), end, index))
         end = int(previous_end[start[end]])
-    return Path(float(ended.max()), segments[::-1])
+    return Route(float(ended.max()), segments[::-1])

@@ -1,7 +1,5 @@
 """What energy alone says about where a clip's events are."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 FLOOR_QUANTILE = 0.3
@@ -9,17 +7,8 @@ FLOOR_FRAMES = 64
 DYNAMIC_RANGE_DB = 70.0
 # A band must rise this far above its floor to count, since noise does less all the time.
 NOISE_MARGIN_DB = 4.0
-SMALLEST_RISE_DB = 0.2
-
-
-class Activity(NamedTuple):
-    """`lean` runs from -1 at the quiet cluster's centre to 1 at the loud one's, and beyond.
-
-    `separation` is the distance between the centres, in standard deviations within the clusters.
-    """
-
-    lean: np.ndarray
-    separation: float
+# Compresses the rise, so that a faint event counts, but less than a logarithm, so that an echo does not.
+RISE_EXPONENT = 0.5
 
 
 def band_floor(decibels: np.ndarray) -> np.ndarray:
@@ -28,22 +17,20 @@ def band_floor(decibels: np.ndarray) -> np.ndarray:
     return sample[int(len(sample) * FLOOR_QUANTILE)]
 
 
-def cluster_energy(decibels: np.ndarray, stride: int = 1) -> Activity:
-    """Two-means on each frame's rise above the clip's floor, for one frame in `stride`."""
+def cluster_energy(decibels: np.ndarray, stride: int = 1) -> np.ndarray:
+    """Two-means on each frame's rise above the clip's floor, for one frame in `stride`.
+
+    The result is -1 at the quiet cluster's centre, 0 halfway, and 1 at the loud one's.
+    """
     decibels = decibels.astype(np.float32)
     floor = np.maximum(band_floor(decibels), decibels.max() - DYNAMIC_RANGE_DB)
-    rise = np.log(np.maximum(decibels - floor - NOISE_MARGIN_DB, 0).mean(axis=1) + SMALLEST_RISE_DB)
+    rise = np.maximum(decibels - floor - NOISE_MARGIN_DB, 0).mean(axis=1) ** RISE_EXPONENT
     window = np.lib.stride_tricks.sliding_window_view(np.pad(rise, stride // 2, mode="edge"), stride | 1)
     energy = window[::stride].mean(axis=1, dtype=np.float64)
     if np.ptp(energy) < 1e-3:
-        return Activity(np.zeros(len(energy), np.float32), 0.0)
+        return np.zeros(len(energy), np.float32)
     # In one dimension the best two-means is found exactly, by trying every cut.
     sums, below = np.sort(energy).cumsum(), np.arange(1, len(energy))
     quiet, loud = sums[:-1] / below, (sums[-1] - sums[:-1]) / below[::-1]
-    between = below * below[::-1] * (loud - quiet) ** 2 / len(energy) ** 2
-    cut = between.argmax()
-    distance = loud[cut] - quiet[cut]
-    lean = 2 * (energy - quiet[cut]) / distance - 1
-    return Activity(
-        lean.astype(np.float32), float(distance / np.sqrt(max(energy.var() - between[cut], 1e-6)))
-    )
+    cut = np.argmax(below * below[::-1] * (loud - quiet) ** 2)
+    return (2 * (energy - quiet[cut]) / (loud[cut] - quiet[cut]) - 1).astype(np.float32)

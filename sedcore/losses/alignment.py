@@ -32,9 +32,6 @@ from sedcore.training.examples import Example, padded_features
 
 PRIOR_RATE = 0.02
 SMALLEST_PRIOR = 1e-4
-# Clusters this many standard deviations apart vote with `vote_weight`. Cleaner ones count for more.
-USUAL_SEPARATION = 4.0
-MAX_VOTE_BOOST = 4.0
 TAG_SMOOTHING_FRAMES = 7
 TAG_ROUNDS = 5
 # Each tag gets at least this part of an equal share of the clip's foreground.
@@ -61,9 +58,8 @@ class AlignmentLoss(WholeClipObjective):
         self.register_buffer("mean_targets", torch.tensor([0.5 / len(classes)] * len(classes) + [0.25]))
 
     def _energy_vote(self, example: Example) -> Tensor:
-        lean, separation = cluster_energy(example.features, self.stride)
-        boost = min(MAX_VOTE_BOOST, (separation / USUAL_SEPARATION) ** 2)
-        return torch.from_numpy(self.settings.vote_weight * boost * np.tanh(lean))
+        lean = cluster_energy(example.features, self.stride)
+        return torch.from_numpy(self.settings.vote_weight * np.tanh(lean))
 
     def batch(self, group: Sequence[Example]) -> Batch:
         features = padded_features(group)

@@ -15,7 +15,7 @@ from sedcore.losses.base import Batch, Objective
 from sedcore.networks.base import Network
 from sedcore.networks.frame_net import FrameNet, Heads
 from sedcore.recipes.schema import FrameLossSettings, TrainingSettings
-from sedcore.training.augment import add_background, augment
+from sedcore.training.augment import BACKGROUND_COLOUR, add_background, augment
 from sedcore.training.crops import Crop, Crops, frame_targets
 from sedcore.training.examples import Example
 
@@ -67,10 +67,7 @@ class FrameLoss(Objective):
         while True:
             rates = np.exp(rng.uniform(-1, 1, size) * math.log1p(self.settings.stretch))
             batch = self._batch([crops.random(rng, rate) for rate in rates])
-            if self.settings.background_share:
-                batch.targets["background"] = torch.from_numpy(
-                    np.stack([crops.background(rng) for _ in rates])
-                )
+            batch.targets["backgrounds"] = torch.from_numpy(np.stack([crops.background(rng) for _ in rates]))
             yield batch
 
     def validation_batches(self, examples: Sequence[Example]) -> Iterator[Batch]:
@@ -84,10 +81,10 @@ class FrameLoss(Objective):
     def loss(self, network: Network, batch: Batch) -> Tensor:
         features, targets = batch.features, batch.targets["frames"]
         if self.training:
-            if "background" in batch.targets:
-                features = add_background(
-                    features, batch.targets["background"], self.settings.background_share
-                )
+            backgrounds = augment(batch.targets["backgrounds"].float(), BACKGROUND_COLOUR)
+            is_empty = torch.rand(len(features), 1, 1, device=features.device) < self.settings.empty_share
+            features, targets = torch.where(is_empty, backgrounds.roll(1, 0), features), targets * ~is_empty
+            features = add_background(features, backgrounds, self.settings.background_share)
             features = augment(features, self.training_settings.augmentation)
         logits = network(features).logits.float()
         presence = presence_loss(Heads.of(logits), *shares_of(targets[..., :-2]), self.settings.smoothing)

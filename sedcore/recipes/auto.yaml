@@ -27,6 +27,6 @@ stages:
     time_share: 0.2
     network: {channels: [16, 32, 48], width: 96, dilations: []}
     training: {epochs: 10, optimiser: adam, learning_rate: 0.004, augmentation: {equaliser_db: 1.3, shift: 0, mask: 0}}
-  - {kind: align, name: alignment, search: {frame_weight: 0.3, frame_bonus: 0, edge_weight: 0, event_bonus: 0}}
+  - {kind: align, name: alignment, search: {frame_weight: 0.25, frame_bonus: 1, edge_weight: 0, event_bonus: 0}}
   - {kind: fit, name: detector, objective: {kind: frames}}
 decoder: {kind: search}

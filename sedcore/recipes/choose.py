@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sedcore.audio import Clip, read_audio
+from sedcore.decoding.spans import runs
 from sedcore.features.activity import band_floor, cluster_energy
 from sedcore.labels.chain import chain_of
-from sedcore.labels.table import LabelKind, LabelTable
+from sedcore.labels.table import LabelKind, LabelTable, classes_of
 from sedcore.recipes.load import load_recipe, value_at
 from sedcore.recipes.schema import Recipe
 from sedcore.settings import Settings
@@ -24,9 +25,15 @@ KEPT_POWER = 0.99
 USABLE_BAND = 0.45
 FRAMES_PER_EVENT = 20
 LONGEST_FRAME_MS = 64
-# Steps grow with the square root of the number of events: the factor, the fewest and the most.
-DETECTOR_STEPS = (50, 600, 40_000)
-ALIGNER_STEPS = (22, 400, 8000)
+# Steps are a factor times events ** (1 / 2) times classes ** (1 / 4), between the fewest and the most.
+DETECTOR_STEPS = (20, 600, 40_000)
+ALIGNER_STEPS = (9, 400, 8000)
+EXPLAINED_RANGE = (0.8, 0.93)
+IN_NOISE_AND_QUIET = {
+    "stages.aligner.objective.vote_weight": (1.5, 16),
+    "stages.alignment.search.frame_bonus": (1, 0),
+    "decoder.frame_bonus": (2, 1),
+}
 OVERLAPPING_SHARE = 0.03
 
 
@@ -37,9 +44,13 @@ class Choice(Settings):
 
 
 class Glimpse(NamedTuple):
-    """Of one clip: the share that energy calls foreground, and the frequency under which it lies."""
+    """What energy alone finds in one clip.
 
-    foreground_share: float
+    `explained` is 1 if it finds one loud stretch for each labelled event, and nothing else.
+    """
+
+    event_seconds: float
+    explained: float
     top_hz: float
 
 
@@ -59,21 +70,24 @@ def adapted_recipe(
 
 def _choose(clips: Sequence[Clip], table: LabelTable, epochs: dict[str, int]) -> list[Choice]:
     with_events = sorted((clip for clip in clips if table[clip.name].labels), key=lambda clip: clip.digest)
-    glimpses = {clip: _glimpse(clip) for clip in with_events[:SAMPLED_CLIPS]}
+    glimpses = {clip: _glimpse(clip, len(table[clip.name].labels)) for clip in with_events[:SAMPLED_CLIPS]}
     sample_rate = _sample_rate(glimpses)
     choices = [sample_rate, *_framing(clips, table, _event_seconds(glimpses, table), sample_rate.value)]
     events = sum(len(labels.labels) for labels in table.values())
+    classes = len(classes_of(table))
     for stage, setting, (factor, fewest, most) in [
         ("aligner", "stages.aligner.training.epoch_steps", ALIGNER_STEPS),
         ("detector", "training.epoch_steps", DETECTOR_STEPS),
     ]:
         if stage in epochs:
-            steps = math.ceil(min(most, max(fewest, factor * math.sqrt(events))) / epochs[stage])
-            choices.append(Choice(setting=setting, value=steps, reason=f"for {events} labelled events"))
-    return [*choices, _overlap(table)]
+            steps = math.ceil(min(most, max(fewest, factor * events**0.5 * classes**0.25)) / epochs[stage])
+            choices.append(
+                Choice(setting=setting, value=steps, reason=f"for {events} events of {classes} classes")
+            )
+    return [*choices, *_trust_in_energy(glimpses), _overlap(table)]
 
 
-def _glimpse(clip: Clip) -> Glimpse:
+def _glimpse(clip: Clip, events: int) -> Glimpse:
     samples = read_audio(clip.path, sample_rate=clip.sample_rate, max_seconds=SAMPLED_SECONDS)
     size = min(1024, max(2 * PROBE_BANDS, 2 ** round(math.log2(PROBE_WINDOW_SECONDS * clip.sample_rate))))
     frames = np.lib.stride_tricks.sliding_window_view(np.pad(samples, size // 2), size)[:: size // 2]
@@ -81,12 +95,19 @@ def _glimpse(clip: Clip) -> Glimpse:
     # Bands that widen with frequency, roughly as mel bands do.
     edges = np.unique((np.linspace(0, 1, PROBE_BANDS, endpoint=False) ** 2 * spectra.shape[1]).astype(int))
     decibels = 10 * np.log10(np.add.reduceat(spectra, edges, axis=1) + 1e-16)
-    is_loud = cluster_energy(decibels, stride=2).lean.repeat(2)[: len(decibels)] > 0
+    is_loud = cluster_energy(decibels, stride=2).repeat(2)[: len(decibels)] > 0
     if not is_loud.any():
-        return Glimpse(1.0, 0.0)
+        return Glimpse(clip.seconds / events, 0.0, 0.0)
+    seen = math.ceil(events * min(1, SAMPLED_SECONDS / clip.seconds))
+    stretches = np.sort([end - start for start, end, loud in runs(is_loud.astype(int)) if loud])[::-1]
+    found = min(seen, int((stretches >= is_loud.sum() / seen / 4).sum()))
     excess = np.maximum(spectra[is_loud].mean(axis=0) - 3 * band_floor(spectra), 0).cumsum()
     top_bin = 1 + np.searchsorted(excess, KEPT_POWER * excess[-1])
-    return Glimpse(float(is_loud.mean()), float(top_bin * clip.sample_rate / size))
+    return Glimpse(
+        event_seconds=float(is_loud.mean() * clip.seconds / events),
+        explained=float(stretches[:seen].sum() / is_loud.sum() * found / seen),
+        top_hz=float(top_bin * clip.sample_rate / size),
+    )
 
 
 def _sample_rate(glimpses: dict[Clip, Glimpse]) -> Choice:
@@ -102,10 +123,7 @@ def _event_seconds(glimpses: dict[Clip, Glimpse], table: LabelTable) -> float:
     timed = [e.offset - e.onset for labels in table.values() for e in labels.events if e.offset > e.onset]
     if timed and (len(timed) >= 20 or all(labels.kind is LabelKind.TIMED for labels in table.values())):
         return statistics.median(timed)
-    return statistics.median(
-        glimpse.foreground_share * clip.seconds / len(table[clip.name].labels)
-        for clip, glimpse in glimpses.items()
-    )
+    return statistics.median(glimpse.event_seconds for glimpse in glimpses.values())
 
 
 def _framing(
@@ -131,6 +149,19 @@ def _framing(
             value=stride,
             reason=f"for frames of {frame:g} ms; the detector's context is a fixed number of them",
         ),
+    ]
+
+
+def _trust_in_energy(glimpses: dict[Clip, Glimpse]) -> list[Choice]:
+    """Noise masks an event's faint parts, so lean towards long events. In quiet, echoes prolong it."""
+    explained = statistics.fmean(glimpse.explained for glimpse in glimpses.values())
+    return [
+        Choice(
+            setting=setting,
+            value=round(float(np.interp(explained, EXPLAINED_RANGE, values)), 1),
+            reason=f"energy alone finds {explained:.0%} of the labelled events",
+        )
+        for setting, values in IN_NOISE_AND_QUIET.items()
     ]
 
 

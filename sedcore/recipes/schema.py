@@ -81,6 +81,7 @@ class FrameLossSettings(Settings):
     crop_frames: int = Field(80, ge=8)
     stretch: float = Field(0.1, ge=0, le=1, description="Largest random change of speed")
     background_share: float = Field(0.8, ge=0, le=1, description="Crops that get another clip's background")
+    empty_share: float = Field(0.1, ge=0, lt=1, description="Crops that hold only a recoloured background")
     smoothing: float = Field(0.1, ge=0, lt=1, description="Label smoothing over the classes")
 
 
@@ -93,8 +94,8 @@ class ClusterSettings(Settings):
 class SearchSettings(Settings):
     kind: Literal["search"] = "search"
     overlap: bool = Field(False, description="Search each class by itself, so that events may overlap")
-    frame_weight: float = Field(0.4, gt=0, description="Under one, since neighbouring frames say the same")
-    frame_bonus: float = Field(1.0, description="Added to each frame's log-odds against background")
+    frame_weight: float = Field(0.15, gt=0, description="Under one, since neighbouring frames say the same")
+    frame_bonus: float = Field(2.0, description="Added to each frame's log-odds against background")
     edge_weight: float = Field(1.0, ge=0, description="Of the onset and offset scores")
     length_weight: float = Field(1.0, ge=0, description="Of each class's distribution of lengths")
     event_bonus: float = Field(2.0, description="Added for each event")

@@ -10,7 +10,7 @@ from sedcore.recipes.schema import Augmentation
 EQUALISER_RIPPLES = 4
 BACKGROUND_COLOUR = Augmentation(equaliser_db=3, shift=0.1)
 BACKGROUND_LEVELS_DB = (-17, -2)
-SILENT_DB = -150
+SILENT_DB = -160
 NATS_PER_DB = math.log(10) / 10
 
 
@@ -53,12 +53,10 @@ def mask_bands(features: Tensor, share: float) -> Tensor:
 
 
 def add_background(features: Tensor, backgrounds: Tensor, share: float) -> Tensor:
-    """Mix a recoloured background, somewhat quieter than the clip, into about `share` of the clips."""
-    with torch.autocast(features.device.type, enabled=False):
-        backgrounds = augment(backgrounds.float(), BACKGROUND_COLOUR)
-        is_used = (_uniform(features) < share) & (backgrounds.amax((1, 2), keepdim=True) > SILENT_DB)
-        power, added = (torch.exp(values * NATS_PER_DB) for values in (features, backgrounds))
-        quietest, loudest = BACKGROUND_LEVELS_DB
-        level = torch.exp((quietest + (loudest - quietest) * _uniform(features)) * NATS_PER_DB)
-        gain = is_used * level * power.mean((1, 2), keepdim=True) / added.mean((1, 2), keepdim=True)
-        return power.addcmul_(added, gain).log_().div_(NATS_PER_DB)
+    """Mix a background, somewhat quieter than the clip, into about `share` of the clips."""
+    is_used = (_uniform(features) < share) & (backgrounds.amax((1, 2), keepdim=True) > SILENT_DB + 20)
+    power, added = (torch.exp(values * NATS_PER_DB) for values in (features, backgrounds))
+    quietest, loudest = BACKGROUND_LEVELS_DB
+    level = torch.exp((quietest + (loudest - quietest) * _uniform(features)) * NATS_PER_DB)
+    gain = is_used * level * power.mean((1, 2), keepdim=True) / added.mean((1, 2), keepdim=True)
+    return power.addcmul_(added, gain).log_().div_(NATS_PER_DB)

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from sedcore.audio import Clip
-from sedcore.decoding.alignment import HALF_CONFIDENCE_SHORTFALL
+from sedcore.decoding.alignment import shortfall_of
 from sedcore.decoding.durations import fit_durations
 from sedcore.labels.table import LabelKind, LabelTable
 from sedcore.model import Model
@@ -17,9 +17,10 @@ from sedcore.recipes.schema import AlignStage
 from sedcore.training.job import TrainingJob
 
 DURATION_CLIPS = 1500
-# A label is doubted if it fits this many median deviations worse than usual, and badly in itself.
-DOUBT_DEVIATIONS = 8
-DOUBT_CONFIDENCE = 0.6
+# A label is doubted if it falls several times as far short as most do, and far in itself.
+USUAL_QUANTILE = 0.85
+DOUBT_FACTOR = 4
+LEAST_DOUBTED_SHORTFALL = 3.0
 
 
 def align_labels(job: TrainingJob, stage: AlignStage, model: Model, labels: LabelTable) -> LabelTable:
@@ -48,17 +49,17 @@ def align_labels(job: TrainingJob, stage: AlignStage, model: Model, labels: Labe
 def _doubted(aligned: LabelTable, max_share: float, protected: set[str]) -> set[str]:
     if not aligned:
         return set()
-    confidence = {name: labels.confidence or 0.0 for name, labels in aligned.items()}
-    shortfalls = HALF_CONFIDENCE_SHORTFALL * (1 / np.array(list(confidence.values())) - 1)
-    usual = np.median(shortfalls)
-    limit = usual + DOUBT_DEVIATIONS * np.median(np.abs(shortfalls - usual))
-    threshold = min(DOUBT_CONFIDENCE, 1 / (1 + limit / HALF_CONFIDENCE_SHORTFALL))
+    shortfall = {name: shortfall_of(labels.confidence or 1.0) for name, labels in aligned.items()}
+    usual = float(np.quantile(list(shortfall.values()), USUAL_QUANTILE))
+    limit = max(LEAST_DOUBTED_SHORTFALL, DOUBT_FACTOR * usual)
     candidates = {name: set(labels.labels) for name, labels in aligned.items() if name not in protected}
     total = Counter(label for classes in candidates.values() for label in classes)
     left, doubted = total.copy(), set()
-    for name in sorted(candidates, key=confidence.__getitem__)[: int(max_share * len(candidates))]:
+    for name in sorted(candidates, key=shortfall.__getitem__, reverse=True)[
+        : int(max_share * len(candidates))
+    ]:
         # A rare class fits badly because it is rare, so each class keeps most of its clips.
-        if confidence[name] < threshold and all(left[c] - 1 >= 0.75 * total[c] for c in candidates[name]):
+        if shortfall[name] > limit and all(left[c] - 1 >= 0.75 * total[c] for c in candidates[name]):
             left.subtract(candidates[name])
             doubted.add(name)
     return doubted

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from sedcore.decoding.durations import LONGEST
+from sedcore.decoding.durations import unknown_durations
 from sedcore.networks.base import FrameOutput, Network, against_floor
 from sedcore.recipes.schema import FrameNetSettings
 
@@ -69,7 +69,7 @@ class FrameNet(Network):
         nn.init.zeros_(self.output.bias)
         # An aligner's priors, laid out as the logits, and each class's distribution of lengths.
         self.register_buffer("log_priors", torch.zeros(classes + 4))
-        self.register_buffer("durations", torch.full((classes, LONGEST), -math.log(LONGEST)))
+        self.register_buffer("durations", torch.from_numpy(unknown_durations(classes)))
 
     def forward(self, features: Tensor) -> FrameOutput:
         planes = self.spectral(against_floor(features))

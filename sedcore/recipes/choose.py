@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sedcore.audio import Clip, read_audio
+from sedcore.decoding.durations import TYPICAL
 from sedcore.decoding.spans import runs
 from sedcore.features.activity import band_floor, cluster_energy
 from sedcore.labels.chain import chain_of
@@ -23,7 +24,6 @@ PROBE_BANDS = 32
 RATES = (16_000, 24_000, 32_000, 48_000, 96_000, 192_000)
 KEPT_POWER = 0.99
 USABLE_BAND = 0.45
-FRAMES_PER_EVENT = 20
 LONGEST_FRAME_MS = 64
 # Steps are a factor times events ** (1 / 2) times classes ** (1 / 4), between the fewest and the most.
 DETECTOR_STEPS = (20, 600, 40_000)
@@ -130,7 +130,7 @@ def _framing(
     clips: Sequence[Clip], table: LabelTable, event_seconds: float, sample_rate: int
 ) -> list[Choice]:
     shortest_window = min(8.0, 256_000 / sample_rate)
-    frame = min(LONGEST_FRAME_MS, 2.0 ** round(math.log2(1000 * event_seconds / FRAMES_PER_EVENT)))
+    frame = min(LONGEST_FRAME_MS, 2.0 ** round(math.log2(1000 * event_seconds / TYPICAL)))
     # A few dense clips get finer frames, but one wrong row does not: it is refused by name.
     densities = [chain_of(table[clip.name]).frames_needed / clip.seconds for clip in clips]
     while frame * np.quantile(densities, 0.98, method="lower") > 500:

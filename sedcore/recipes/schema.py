@@ -123,7 +123,7 @@ class AlignStage(Settings):
     kind: Literal["align"]
     name: StageName
     search: SearchSettings = SearchSettings()
-    duration_rounds: int = Field(2, ge=0, description="Times to learn event lengths and align again")
+    duration_rounds: int = Field(3, ge=0, description="Times to learn event lengths and align again")
     max_doubted_share: float = Field(0.1, ge=0, le=0.5, description="Most clips left out as wrongly labelled")
 
 

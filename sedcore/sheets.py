@@ -12,6 +12,7 @@ from sedcore.files import read_text
 
 SEPARATORS = "\t;,| "
 HEADER_SEARCH_LINES = 50
+CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0e-\x1f\x7f]")
 FORMULA_START = re.compile(r"'*[=+\-@]")
 
 # One cell may hold a sequence of many thousands of labels.
@@ -84,10 +85,15 @@ def read_sheet(path: Path, names: Mapping[str, str], is_header: Callable[[set[st
     lines = [
         (f"{path}:{number}", line)
         for number, line in enumerate(read_text(path).split("\n"), start=1)
-        if line.strip(SEPARATORS + '"')
+        if line.strip(SEPARATORS + '"') and not line.startswith("```")
     ]
 
     def rows(start: int, separator: str) -> list[Row]:
+        for origin, line in lines[start:]:
+            if CONTROL_CHARACTER.search(line):
+                raise InputError(f"{origin}: holds a control character; retype the line")
+            if line.count('"') % 2 and re.search(f'(^|[{separator}])"[^"]*$', line):
+                raise InputError(f"{origin}: a quote is not closed; a cell cannot hold a line break")
         found = (Row(origin, split_line(line, separator)) for origin, line in lines[start:])
         return [row for row in found if row.cells]
 

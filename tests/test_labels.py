@@ -101,6 +101,8 @@ def test_a_kind_is_inferred_only_where_certain(read):
         ("filename\tevent_boundaries\na.wav\tdog_s", r":2: 'dog_s' has no 'dog_e'"),
         ("filename\tevent_sequence\na.wav\tdog\na.wav\tcat", r":3: .* already has other labels at .*:2"),
         ("filename\tevent_sequence\na.wav\tchèvre".encode("cp1252"), r":2: not UTF-8"),
+        ('filename\tevent_sequence\na.wav\t"dog\ncat"', r":2: a quote is not closed"),
+        ("filename\tevent_sequence\na.wav\tdog\0", r":2: holds a control character"),
         ("\n", "empty"),
     ],
 )

@@ -19,6 +19,7 @@ from sedcore.mixing.bank import read_bank, split_bank
 CORRUPTED_SHARE = 0.05
 SUSPECT_SHARE = 0.1
 QUIETER_DB = 30
+TAGGED_CLIPS = 1000
 CLIP_SECONDS = 10
 FINCH_COLLAR = ("--collar", 0.01)
 Rows = dict[str, Figures]
@@ -71,6 +72,24 @@ class Bench:
             found = detect(model, corpus / "test/audio", "--set", f"decoder.distance={distance}")
             rows[f"mix41, ctc-cluster, {distance}"] = score(corpus / "test/strong.tsv", found) | minutes
         return rows
+
+    def published(self, recipe: str, labels: str) -> Rows:
+        corpus, model = self.corpora / "mix41", self.out / f"mix41-{recipe}"
+        minutes = train(corpus, corpus / "train" / labels, model, "--recipe", recipe, *self.options)
+        found = detect(model, corpus / "test/audio")
+        return {f"mix41, {recipe}": score(corpus / "test/strong.tsv", found) | minutes}
+
+    def few_tags(self, recipe: str, *, with_unlabelled: bool = True) -> Rows:
+        corpus, labels = self.corpora / "mix41", self.out / f"few-tags-{recipe}.tsv"
+        tags = read_labels(corpus / "train/weak.tsv")
+        write_labels(labels, dict(list(tags.items())[:TAGGED_CLIPS]), LabelKind.TAGS)
+        model = self.out / f"few-tags-{recipe}-{'all' if with_unlabelled else 'alone'}"
+        more = ("--unlabelled", corpus / "train/audio") if with_unlabelled else ()
+        minutes = train(corpus, labels, model, "--recipe", recipe, *more, *self.options)
+        name = (
+            f"mix41, {recipe}, {TAGGED_CLIPS} tagged clips {'and the rest' if with_unlabelled else 'alone'}"
+        )
+        return {name: score(corpus / "test/strong.tsv", detect(model, corpus / "test/audio")) | minutes}
 
     def finch(self) -> Rows:
         corpus = self.data / "finch"
@@ -131,6 +150,12 @@ PARTS: dict[str, Callable[[Bench], Rows]] = {
     "finch": Bench.finch,
     "finch-corrupted": Bench.finch_corrupted,
     "ctc-cluster": Bench.ctc_cluster,
+    "strong-crnn": lambda bench: bench.published("strong-crnn", "strong.tsv"),
+    "weak-attention": lambda bench: bench.published("weak-attention", "weak.tsv"),
+    "two-pass-mel": lambda bench: bench.few_tags("two-pass-mel"),
+    "two-pass-cqt": lambda bench: bench.few_tags("two-pass-cqt"),
+    "few-tags": lambda bench: bench.few_tags("auto", with_unlabelled=False),
+    "few-tags-unlabelled": lambda bench: bench.few_tags("auto"),
 }
 
 

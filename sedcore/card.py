@@ -22,6 +22,7 @@ class TrainingData(Settings):
     fingerprint: str
     clips: int
     validation_clips: int
+    unlabelled_clips: int
     seconds: float
     label_kinds: dict[LabelKind, int]
     doubted: list[str] = Field(description="Clips left out because their labels fit the audio badly")

@@ -1,9 +1,13 @@
 """Where and in what precision networks run."""
 
-from collections.abc import Iterator
+import platform
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import cycle
+from pathlib import Path
 
 import torch
+from filelock import FileLock, Timeout
 
 from sedcore.errors import InputError
 
@@ -16,6 +20,33 @@ def pick_device(name: str = "auto") -> torch.device:
     if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
         raise InputError(f"--device {name}: torch sees {torch.cuda.device_count()} CUDA devices here")
     return device
+
+
+@contextmanager
+def claimed_device(name: str) -> Iterator[torch.device]:
+    """As `pick_device`, but waits for a card that no other training of this user's on this machine holds."""
+    device = pick_device(name)
+    if device.type == "cpu":
+        yield device
+        return
+    cards = range(torch.cuda.device_count()) if device.index is None else [device.index]
+    with first_free_slot(
+        [Path.home() / ".seqsed" / f"{platform.node()}-gpu-{card}.lock" for card in cards]
+    ) as slot:
+        yield torch.device("cuda", cards[slot])
+
+
+@contextmanager
+def first_free_slot(locks: Sequence[Path]) -> Iterator[int]:
+    for slot, path in cycle(enumerate(locks)):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            held = FileLock(path).acquire(timeout=0.2)
+        except Timeout:
+            continue
+        with held:
+            yield slot
+        return
 
 
 def half_precision(device: torch.device) -> torch.dtype | None:

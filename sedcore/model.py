@@ -1,6 +1,6 @@
 """A trained model, and the one path from audio to events."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import groupby, islice
 from pathlib import Path
@@ -28,6 +28,7 @@ from sedcore.recipes.load import apply_changes
 from sedcore.recipes.schema import Recipe
 
 BATCH_CLIPS = 16
+OnScores = Callable[[np.ndarray, float], None]
 
 
 class Features(NamedTuple):
@@ -96,20 +97,24 @@ class Model(nn.Module):
             output = self.network(batch)
         return FrameOutput(output.logits.float().cpu(), output.bottleneck.cpu())
 
-    def _batched_outputs(self, clips: Iterable[Features]) -> Iterator[tuple[FrameOutput, list[float]]]:
+    def batched_outputs(self, clips: Iterable[Features]) -> Iterator[tuple[FrameOutput, list[float]]]:
         # Padding would make a result depend on the other clips, so only equal lengths share a batch.
         for _, equal in groupby(clips, key=lambda clip: len(clip.decibels)):
             while batch := list(islice(equal, BATCH_CLIPS)):
                 yield self.frame_outputs([clip.decibels for clip in batch]), [clip.seconds for clip in batch]
 
-    def detect(self, clips: Iterable[Features]) -> Iterator[ClipLabels]:
-        for output, seconds in self._batched_outputs(clips):
+    def detect(self, clips: Iterable[Features], on_scores: OnScores | None = None) -> Iterator[ClipLabels]:
+        """Each clip's events. `on_scores` gets each clip's frame scores and its length, in turn."""
+        for output, seconds in self.batched_outputs(clips):
+            if on_scores:
+                for scores, length in zip(self.frame_scores(output), seconds, strict=True):
+                    on_scores(scores.numpy(), length)
             yield from map(self.labels, self.decode(output), seconds)
 
     def align(self, clips: Iterable[Features], given: Iterable[ClipLabels]) -> Iterator[ClipLabels]:
         """Each clip's given labels with times, and a confidence that they are right."""
         given = iter(given)
-        for output, seconds in self._batched_outputs(clips):
+        for output, seconds in self.batched_outputs(clips):
             aligned = align_clips(
                 self._evidence(output), list(islice(given, len(seconds))), self.card.classes
             )
@@ -125,18 +130,30 @@ class Model(nn.Module):
         return dict(zip((clip.name for clip in clips), self.detect(self.stored(clips, work)), strict=True))
 
     def decode(self, output: FrameOutput) -> list[Decoded]:
-        if self.card.recipe.decoder.kind == "search":
-            return decode_events(self._evidence(output))
-        # scikit-learn takes a second to import, which the other decoder need not wait for.
-        from sedcore.decoding.clustering import decode_by_clustering
+        decoder = self.card.recipe.decoder
+        # SciPy and scikit-learn are slow to import, which the default decoder need not wait for.
+        match decoder.kind:
+            case "search":
+                return decode_events(self._evidence(output))
+            case "cluster":
+                from sedcore.decoding.clustering import decode_by_clustering
 
-        return decode_by_clustering(output, self.card.recipe.decoder)
+                return decode_by_clustering(output, decoder)
+            case "threshold":
+                from sedcore.decoding.threshold import decode_by_threshold
+
+                clips = self.frame_scores(output).numpy()
+                return [decode_by_threshold(scores, decoder, self.clock.frame_seconds) for scores in clips]
 
     def frame_scores(self, output: FrameOutput) -> Tensor:
         """Each class's probability in each frame, shape (clips, frames, classes)."""
-        if isinstance(self.network, FrameNet):
-            return Heads.of(output.logits).class_probabilities()
-        return output.logits.softmax(-1)[..., 1:]
+        match self.card.recipe.decoder.kind:
+            case "search":
+                return Heads.of(output.logits).class_probabilities()
+            case "cluster":
+                return output.logits.softmax(-1)[..., 1:]
+            case "threshold":
+                return output.logits[..., : len(self.card.classes)].sigmoid()
 
     def _evidence(self, output: FrameOutput) -> Evidence:
         decoder = self.card.recipe.decoder

@@ -79,7 +79,7 @@ def mix_here(events, scenes, out, settings, shard=1000):
 
 
 def train(job, out, device="cpu"):
-    store_features(job.recipe.features.store(job.work).missing(job.clips), job.recipe.features, job.work)
+    store_features(job.recipe.features.store(job.work).missing(job.all_clips), job.recipe.features, job.work)
     for index in range(len(job.recipe.stages)):
         run_stage(job, index, device=device)
     return publish_model(job, out, device=device)

@@ -9,6 +9,7 @@ import soundfile
 from conftest import mix_here, seqsed, train
 
 from sedcore.audio import find_audio, read_audio
+from sedcore.corpus import read_corpus
 from sedcore.detection import align_files, detect_files
 from sedcore.errors import InputError
 from sedcore.labels.read import read_labels
@@ -30,9 +31,10 @@ SMALL = [
 QUICK = [*SMALL, "stages.aligner.training.epochs=1", "stages.aligner.training.epoch_steps=300"]
 
 
-def learned(corpus, folder, *labels, changes=QUICK):
+def learned(corpus, folder, *labels, changes=QUICK, unlabelled=()):
     files = [corpus / "train" / name for name in labels]
-    train(plan_training(corpus / "train/audio", files, folder / "work", changes=changes), folder / "model")
+    data = read_corpus(corpus / "train/audio", files, unlabelled=unlabelled)
+    train(plan_training(data, folder / "work", changes=changes), folder / "model")
     return Model.load(folder / "model")
 
 
@@ -117,6 +119,18 @@ def test_tags_and_a_few_timed_clips_train_together(corpus, tmp_path):
     write_labels(tmp_path / "few.tsv", dict(list(read_labels(corpus / "train/strong.tsv").items())[:10]))
     model = learned(corpus, tmp_path, "weak.tsv", tmp_path / "few.tsv")
     assert model.card.data.label_kinds == {LabelKind.TIMED: 10, LabelKind.TAGS: 110}
+    assert scores(model, corpus)[0]["segment"]["micro"]["f"] > 0.85
+
+
+def test_unlabelled_audio_is_labelled_and_learned_from(corpus, tmp_path):
+    write_labels(tmp_path / "few.tsv", dict(list(read_labels(corpus / "train/strong.tsv").items())[:50]))
+    changes = [*SMALL, "stages.student.training.epoch_steps=150"]
+    model = learned(
+        corpus, tmp_path, tmp_path / "few.tsv", changes=changes, unlabelled=[corpus / "train/audio"]
+    )
+    assert (model.card.data.unlabelled_clips, list(model.card.history)) == (70, ["detector", "student"])
+    (handed_on,) = tmp_path.glob("work/stages/labelling-*/labels.json")
+    assert len(json.loads(handed_on.read_text())) > 100
     assert scores(model, corpus)[0]["segment"]["micro"]["f"] > 0.85
 
 

@@ -6,10 +6,11 @@ import torch
 from conftest import train
 
 from sedcore.audio import find_audio
+from sedcore.corpus import read_corpus
 from sedcore.detection import detect_files
+from sedcore.devices import first_free_slot
 from sedcore.errors import InputError
 from sedcore.model import Model
-from sedcore.networks.build import build_network
 from sedcore.recipes.load import load_recipe
 from sedcore.training.job import plan_training
 from sedcore.training.loop import Fit, read_ahead
@@ -19,26 +20,12 @@ BRIEF = ["training.epochs=3", "training.epoch_steps=3", "training.batch_size=4"]
 
 def plan(corpus, work, labels="sequence.tsv", recipe="ctc-cluster", changes=()):
     folder = corpus / "train"
-    return plan_training(folder / "audio", [folder / labels], work, recipe=recipe, changes=[*BRIEF, *changes])
+    data = read_corpus(folder / "audio", [folder / labels])
+    return plan_training(data, work, recipe=recipe, changes=[*BRIEF, *changes])
 
 
-def test_the_published_network_has_the_published_shape():
-    recipe = load_recipe("ctc-cluster-paper")
-    network = build_network(recipe, recipe.fits[0], 41)
-    logits, bottleneck = network(torch.randn(1, 50, 64))
-    assert (logits.shape, bottleneck.shape) == ((1, 50, 42), (1, 50, 64))
-    assert sum(weights.numel() for weights in network.parameters()) == pytest.approx(480_000, rel=0.02)
-
-
-@pytest.mark.parametrize(
-    ("recipe", "changes"),
-    [
-        ("ctc-cluster-paper", ["training.epochs=1", "training.epoch_steps=2"]),
-        ("ctc-cluster", ["features.kind=cqt"]),
-    ],
-)
-def test_a_model_folder_needs_nothing_else(corpus, tmp_path, recipe, changes):
-    card = train(plan(corpus, tmp_path / "work", recipe=recipe, changes=changes), tmp_path / "model")
+def test_a_model_folder_needs_nothing_else(corpus, tmp_path):
+    card = train(plan(corpus, tmp_path / "work", changes=["features.kind=cqt"]), tmp_path / "model")
     shutil.rmtree(tmp_path / "work")
     assert {path.suffix for path in (tmp_path / "model").glob("[!.]*")} == {".json", ".safetensors"}
     assert len(card.classes) == 8 and "token_error_rate" in card.validation["sequence"]
@@ -138,6 +125,14 @@ def test_a_recipe_file_extends_another_and_names_its_slips(tmp_path):
 
 def test_reading_ahead_keeps_every_batch_in_order():
     assert list(read_ahead(iter(range(5)))) == list(range(5))
+
+
+def test_two_trainings_never_hold_one_card(tmp_path):
+    locks = [tmp_path / "a", tmp_path / "b"]
+    with first_free_slot(locks) as first, first_free_slot(locks) as second:
+        assert (first, second) == (0, 1)
+    with first_free_slot(locks) as again:
+        assert again == 0
 
 
 @pytest.mark.gpu

@@ -26,7 +26,7 @@ def _mel_filters(settings: FeatureSettings) -> dict[str, np.ndarray]:
 def _cqt_filters(settings: FeatureSettings) -> dict[str, np.ndarray]:
     """For each octave from the top, a (taps, 2 * bins) matrix from samples to real and imaginary parts."""
     bins = settings.octave_bins
-    hertz = librosa.cqt_frequencies(settings.bands, fmin=settings.min_hz, bins_per_octave=bins)
+    hertz = librosa.cqt_frequencies(settings.bands, fmin=settings.lowest_cqt_hz, bins_per_octave=bins)
     step = 2 ** (2 / bins)
     bandwidth = (step - 1) / (step + 1)
     full_lengths, _ = librosa.filters.wavelet_lengths(freqs=hertz, sr=settings.sample_rate, alpha=bandwidth)

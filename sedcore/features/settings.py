@@ -37,9 +37,7 @@ class FeatureSettings(Settings):
             raise ValueError("hop_ms or window_ms is too short for this sample rate")
         if self.min_hz >= top:
             raise ValueError(f"min_hz must be under {top:g} at this sample rate")
-        if self.kind == "cqt" and self.min_hz < 10:
-            raise ValueError("a CQT needs min_hz of at least 10")
-        if self.kind == "cqt" and self.min_hz * 2 ** ((self.bands - 1) / self.octave_bins) > top:
+        if self.kind == "cqt" and self.lowest_cqt_hz * 2 ** ((self.bands - 1) / self.octave_bins) > top:
             raise ValueError(f"the top CQT band is above {top:g} Hz; lower bands or raise bins_per_octave")
         return self
 
@@ -57,8 +55,13 @@ class FeatureSettings(Settings):
         return 2 ** math.ceil(math.log2(max(self.window_samples, 4 * self.bands)))
 
     @property
+    def lowest_cqt_hz(self) -> float:
+        """Mel bands may start at 0 Hz. A CQT cannot, and then starts at C1."""
+        return self.min_hz if self.min_hz >= 10 else 32.703
+
+    @property
     def octave_bins(self) -> int:
-        octaves = math.log2(CQT_TOP_SHARE * self.sample_rate / 2 / self.min_hz)
+        octaves = math.log2(CQT_TOP_SHARE * self.sample_rate / 2 / self.lowest_cqt_hz)
         return self.bins_per_octave or math.ceil((self.bands - 1) / octaves)
 
     @property

@@ -26,7 +26,6 @@ from sedcore.losses.frames import presence_loss, shares_of
 from sedcore.networks.base import Network
 from sedcore.networks.frame_net import FrameNet, Heads
 from sedcore.recipes.schema import AlignmentLossSettings, TrainingSettings
-from sedcore.training.augment import augment
 from sedcore.training.crops import event_rows, frame_targets
 from sedcore.training.examples import Example, padded_features
 
@@ -95,9 +94,7 @@ class AlignmentLoss(WholeClipObjective):
         return Batch(features, targets)
 
     def loss(self, network: Network, batch: Batch) -> Tensor:
-        features = (
-            augment(batch.features, self.training_settings.augmentation) if self.training else batch.features
-        )
+        features = self.augmented(batch.features)
         logits, log_priors = network(features).logits.float(), cast(FrameNet, network).log_priors
         with torch.autocast(logits.device.type, enabled=False):
             inside = torch.arange(logits.shape[1], device=logits.device) < batch.targets["frames"][:, None]

@@ -4,10 +4,12 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
+import torch
 from torch import Tensor, nn
 
 from sedcore.networks.base import Network
 from sedcore.recipes.schema import TrainingSettings
+from sedcore.training.augment import augment
 from sedcore.training.examples import Example, whole_clip_groups
 
 
@@ -20,6 +22,13 @@ class Batch(NamedTuple):
 
 class Objective(nn.Module):
     """Makes batches and scores a network on them. Its buffers are saved with each checkpoint."""
+
+    def __init__(self, settings: TrainingSettings) -> None:
+        super().__init__()
+        self.training_settings = settings
+
+    def augmented(self, features: Tensor) -> Tensor:
+        return augment(features, self.training_settings.augmentation) if self.training else features
 
     def prepare(self, network: Network, examples: Sequence[Example]) -> None:
         """Take the training examples, and adjust a fresh network before its first step."""
@@ -39,10 +48,6 @@ class Objective(nn.Module):
 class WholeClipObjective(Objective):
     """For labels without times, which hold only for a whole clip."""
 
-    def __init__(self, settings: TrainingSettings) -> None:
-        super().__init__()
-        self.training_settings = settings
-
     def batch(self, group: Sequence[Example]) -> Batch:
         raise NotImplementedError
 
@@ -54,3 +59,8 @@ class WholeClipObjective(Objective):
 
     def validation_batches(self, examples: Sequence[Example]) -> Iterator[Batch]:
         return map(self.batch, whole_clip_groups(examples, self.training_settings.batch_size, None))
+
+
+def start_at_base_rate(network: Network, class_count: int, rate: float) -> None:
+    """Start sigmoid outputs at their mean. Learning it through the recurrent layers saturates them."""
+    network.get_parameter("output.bias").data[:class_count] = torch.tensor(rate).logit(1e-3)

@@ -11,7 +11,6 @@ from torch.nn.utils.rnn import pad_sequence
 from sedcore.losses.base import Batch, WholeClipObjective
 from sedcore.networks.base import Network
 from sedcore.recipes.schema import TrainingSettings
-from sedcore.training.augment import augment
 from sedcore.training.examples import Example, padded_features
 
 INITIAL_BLANK_SHARE = 0.95
@@ -41,9 +40,7 @@ class Ctc(WholeClipObjective):
         return Batch(padded_features(group), targets)
 
     def loss(self, network: Network, batch: Batch) -> Tensor:
-        features = (
-            augment(batch.features, self.training_settings.augmentation) if self.training else batch.features
-        )
+        features = self.augmented(batch.features)
         log_probabilities = network(features).logits.float().log_softmax(-1).transpose(0, 1)
         frames = network.output_frames(batch.targets["frames"])
         return functional.ctc_loss(

@@ -3,16 +3,16 @@
 import torch
 
 from sedcore.networks.base import Network
+from sedcore.networks.crnn import Crnn
 from sedcore.networks.frame_net import FrameNet
-from sedcore.networks.glu_crnn import GluCrnn
 from sedcore.recipes.schema import FitStage, Recipe
 
 
 def build_network(recipe: Recipe, stage: FitStage, class_count: int) -> Network:
     settings, bands = recipe.network_of(stage), recipe.features.bands
     network = (
-        GluCrnn(settings, bands, class_count + 1)
-        if settings.kind == "glu-crnn"
+        Crnn(settings, bands, stage.objective.outputs(class_count))
+        if settings.kind == "crnn"
         else FrameNet(settings, bands, class_count)
     )
     return network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]

@@ -1,4 +1,5 @@
 # Learn an alignment with a network that sees little, then train the detector on it.
+# With unlabelled audio, that detector labels it and a student learns from everything.
 # recipes/choose.py fits the features, the stride, the steps and the decoder to the data.
 adapts: true
 labels: timed
@@ -29,4 +30,6 @@ stages:
     training: {epochs: 10, optimiser: adam, learning_rate: 0.004, augmentation: {equaliser_db: 1.3, shift: 0, mask: 0}}
   - {kind: align, name: alignment, search: {frame_weight: 0.25, frame_bonus: 1, edge_weight: 0, event_bonus: 0}}
   - {kind: fit, name: detector, objective: {kind: frames}}
+  - {kind: detect, name: labelling}
+  - {kind: fit, name: student, objective: {kind: frames}, time_share: 1.5}
 decoder: {kind: search}

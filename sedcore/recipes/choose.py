@@ -55,36 +55,48 @@ class Glimpse(NamedTuple):
 
 
 def adapted_recipe(
-    name: str, changes: Sequence[str], clips: Sequence[Clip], table: LabelTable
+    name: str, changes: Sequence[str], clips: Sequence[Clip], table: LabelTable, unlabelled: Sequence[Clip]
 ) -> tuple[Recipe, list[Choice]]:
     """A recipe that builds on `auto`, fitted to the data, and the choices that the user left standing."""
-    auto, is_timed = load_recipe("auto"), all(labels.kind is LabelKind.TIMED for labels in table.values())
-    fits = auto.fits[-1:] if is_timed else auto.fits
-    choices = _choose(clips, table, {fit.name: auto.training_of(fit).epochs for fit in fits})
+    with_events = sorted((clip for clip in clips if table[clip.name].labels), key=lambda clip: clip.digest)
+    glimpses = {clip: _glimpse(clip, len(table[clip.name].labels)) for clip in with_events[:SAMPLED_CLIPS]}
+    sample_rate = _sample_rate(glimpses)
+    choices = [
+        sample_rate,
+        *_framing(clips, table, _event_seconds(glimpses, table), sample_rate.value),
+        *_steps(table, sum(clip.seconds for clip in unlabelled) / sum(clip.seconds for clip in clips)),
+        *_trust_in_energy(glimpses),
+        _overlap(table),
+    ]
     recipe = load_recipe(name, changes, chosen=[f"{choice.setting}={choice.value}" for choice in choices])
-    if is_timed:
-        recipe = recipe.model_copy(update={"stages": recipe.stages[-1:]})
+    idle = set() if unlabelled else {"labelling", "student"}
+    if all(labels.kind is LabelKind.TIMED for labels in table.values()):
+        idle |= {"aligner", "alignment"}
+    recipe = recipe.model_copy(update={"stages": tuple(s for s in recipe.stages if s.name not in idle)})
     values = recipe.model_dump(mode="json")
     return recipe, [choice for choice in choices if value_at(values, choice.setting) == choice.value]
 
 
-def _choose(clips: Sequence[Clip], table: LabelTable, epochs: dict[str, int]) -> list[Choice]:
-    with_events = sorted((clip for clip in clips if table[clip.name].labels), key=lambda clip: clip.digest)
-    glimpses = {clip: _glimpse(clip, len(table[clip.name].labels)) for clip in with_events[:SAMPLED_CLIPS]}
-    sample_rate = _sample_rate(glimpses)
-    choices = [sample_rate, *_framing(clips, table, _event_seconds(glimpses, table), sample_rate.value)]
-    events = sum(len(labels.labels) for labels in table.values())
-    classes = len(classes_of(table))
-    for stage, setting, (factor, fewest, most) in [
-        ("aligner", "stages.aligner.training.epoch_steps", ALIGNER_STEPS),
-        ("detector", "training.epoch_steps", DETECTOR_STEPS),
+def _steps(table: LabelTable, unlabelled_ratio: float) -> list[Choice]:
+    auto = load_recipe("auto")
+    epochs = {fit.name: auto.training_of(fit).epochs for fit in auto.fits}
+    labelled, classes = sum(len(labels.labels) for labels in table.values()), len(classes_of(table))
+    choices = []
+    for stage, setting, events, (factor, fewest, most) in [
+        ("aligner", "stages.aligner.training.epoch_steps", labelled, ALIGNER_STEPS),
+        ("detector", "training.epoch_steps", labelled, DETECTOR_STEPS),
+        (
+            "student",
+            "stages.student.training.epoch_steps",
+            round(labelled * (1 + unlabelled_ratio)),
+            DETECTOR_STEPS,
+        ),
     ]:
-        if stage in epochs:
-            steps = math.ceil(min(most, max(fewest, factor * events**0.5 * classes**0.25)) / epochs[stage])
-            choices.append(
-                Choice(setting=setting, value=steps, reason=f"for {events} events of {classes} classes")
-            )
-    return [*choices, *_trust_in_energy(glimpses), _overlap(table)]
+        steps = math.ceil(min(most, max(fewest, factor * events**0.5 * classes**0.25)) / epochs[stage])
+        choices.append(
+            Choice(setting=setting, value=steps, reason=f"for {events} events of {classes} classes")
+        )
+    return choices
 
 
 def _glimpse(clip: Clip, events: int) -> Glimpse:

@@ -2,7 +2,7 @@
 labels: sequence
 features: {kind: log-mel, sample_rate: 32000, window: hamming, window_ms: 64, hop_ms: 32, bands: 64, min_hz: 50}
 network:
-  kind: glu-crnn
+  kind: crnn
   blocks:
     - {channels: 64}
     - {channels: 64, frequency_pool: 4}

@@ -1,7 +1,7 @@
 """What a recipe can say."""
 
 import math
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, PositiveInt, model_validator
 
@@ -12,17 +12,22 @@ from sedcore.settings import Settings
 Dropout = Annotated[float, Field(ge=0, lt=1)]
 
 
-class GluBlock(Settings):
-    channels: PositiveInt = Field(description="After the gate: the convolution has twice as many")
+class Block(Settings):
+    channels: PositiveInt = Field(description="Its output; a GLU's convolution has twice as many")
+    activation: Literal["glu", "relu"] = "glu"
     frequency_pool: PositiveInt = 1
     frequency_stride: PositiveInt = 1
     time_stride: PositiveInt = 1
 
 
-class GluCrnnSettings(Settings):
-    kind: Literal["glu-crnn"]
-    blocks: tuple[GluBlock, ...] = Field(min_length=1)
+class CrnnSettings(Settings):
+    kind: Literal["crnn"]
+    blocks: tuple[Block, ...] = Field(min_length=1)
     gru_units: PositiveInt = 64
+    gru_layers: PositiveInt = 1
+    gated_gru: bool = Field(True, description="Multiply the GRU by the sigmoid of a second one")
+    dense_units: PositiveInt | None = None
+    block_dropout: Dropout = 0
     dropout: Dropout = 0.2
     subtract_floor: bool = Field(False, description="Read each band against the clip's own noise floor")
 
@@ -40,7 +45,7 @@ class FrameNetSettings(Settings):
     dropout: Dropout
 
 
-NetworkSettings = Annotated[GluCrnnSettings | FrameNetSettings, Field(discriminator="kind")]
+NetworkSettings = Annotated[CrnnSettings | FrameNetSettings, Field(discriminator="kind")]
 
 
 class Augmentation(Settings):
@@ -66,17 +71,50 @@ class TrainingSettings(Settings):
     augmentation: Augmentation = Augmentation()
 
 
-class CtcSettings(Settings):
+class ObjectiveSettings(Settings):
+    """What an objective needs: a kind of network, labels at least this rich, and a kind of decoder."""
+
+    network: ClassVar[str]
+    labels: ClassVar[LabelKind]
+    decoder: ClassVar[str]
+
+    def outputs(self, class_count: int) -> int:
+        return class_count
+
+
+class CtcSettings(ObjectiveSettings):
+    network, labels, decoder = "crnn", LabelKind.SEQUENCE, "cluster"
     kind: Literal["ctc"]
 
+    def outputs(self, class_count: int) -> int:
+        return class_count + 1
 
-class AlignmentLossSettings(Settings):
+
+class TagLossSettings(ObjectiveSettings):
+    network, labels, decoder = "crnn", LabelKind.TAGS, "threshold"
+    kind: Literal["tags"]
+    pooling: Literal["attention", "mean", "none"] = Field(description="`none` copies the tags to every frame")
+    balanced: bool = Field(False, description="Give every class an equal part of the batches")
+
+    def outputs(self, class_count: int) -> int:
+        return class_count * (2 if self.pooling == "attention" else 1)
+
+
+class SigmoidFrameSettings(ObjectiveSettings):
+    network, labels, decoder = "crnn", LabelKind.TIMED, "threshold"
+    kind: Literal["sigmoid-frames"]
+    crop_frames: int = Field(256, ge=8)
+
+
+class AlignmentLossSettings(ObjectiveSettings):
+    network, labels, decoder = "frame-net", LabelKind.TAGS, "search"
     kind: Literal["alignment"]
     prior_weight: float = Field(0.9, ge=0, le=1, description="How much of the label prior is divided out")
     vote_weight: float = Field(1.2, ge=0, description="Of the energy's vote for foreground, in nats a frame")
 
 
-class FrameLossSettings(Settings):
+class FrameLossSettings(ObjectiveSettings):
+    network, labels, decoder = "frame-net", LabelKind.TIMED, "search"
     kind: Literal["frames"]
     crop_frames: int = Field(80, ge=8)
     stretch: float = Field(0.1, ge=0, le=1, description="Largest random change of speed")
@@ -102,7 +140,13 @@ class SearchSettings(Settings):
     min_confidence: float = Field(0.0, ge=0, le=1)
 
 
-DecoderSettings = Annotated[ClusterSettings | SearchSettings, Field(discriminator="kind")]
+class ThresholdSettings(Settings):
+    kind: Literal["threshold"]
+    threshold: float = Field(0.5, gt=0, lt=1)
+    median_seconds: float = Field(0, ge=0, le=60)
+
+
+DecoderSettings = Annotated[ClusterSettings | SearchSettings | ThresholdSettings, Field(discriminator="kind")]
 StageName = Annotated[str, Field(pattern=r"^[a-z][a-z0-9-]*$")]
 
 
@@ -111,7 +155,12 @@ class FitStage(Settings):
 
     kind: Literal["fit"]
     name: StageName
-    objective: CtcSettings | AlignmentLossSettings | FrameLossSettings = Field(discriminator="kind")
+    objective: (
+        CtcSettings | TagLossSettings | SigmoidFrameSettings | AlignmentLossSettings | FrameLossSettings
+    ) = Field(discriminator="kind")
+    clips: Literal["all", "unlabelled"] = Field(
+        "all", description="`unlabelled` trains on model-labelled clips alone, and validates on the others"
+    )
     time_share: float = Field(1.0, gt=0, description="Its part of max_minutes, against the other fits'")
     network: dict[str, Any] = {}
     training: dict[str, Any] = {}
@@ -127,7 +176,23 @@ class AlignStage(Settings):
     max_doubted_share: float = Field(0.1, ge=0, le=0.5, description="Most clips left out as wrongly labelled")
 
 
-Stage = Annotated[FitStage | AlignStage, Field(discriminator="kind")]
+class TagStage(Settings):
+    """Tag the unlabelled clips with the network of the stage before."""
+
+    kind: Literal["tag"]
+    name: StageName
+
+
+class DetectStage(Settings):
+    """Give the unlabelled clips the events that the network of the stage before finds in them."""
+
+    kind: Literal["detect"]
+    name: StageName
+    min_confidence: float = Field(0.25, ge=0, le=1, description="An event under this is unsure")
+    max_unsure_share: float = Field(0.2, ge=0, le=1, description="A clip with more unsure events is left out")
+
+
+Stage = Annotated[FitStage | AlignStage | TagStage | DetectStage, Field(discriminator="kind")]
 
 
 class Recipe(Settings):
@@ -144,30 +209,41 @@ class Recipe(Settings):
     def _parts_fit_together(self) -> Self:
         if len({stage.name for stage in self.stages}) < len(self.stages):
             raise ValueError("two stages have one name")
-        for index, stage in enumerate(self.stages):
+        for before, stage in zip((None, *self.stages), self.stages, strict=False):
             if isinstance(stage, FitStage):
                 self.training_of(stage)
-                if (stage.objective.kind == "ctc") != (self.network_of(stage).kind == "glu-crnn"):
+                if stage.objective.network != self.network_of(stage).kind:
                     raise ValueError(f"{stage.objective.kind} cannot train a {self.network.kind}")
-            elif index in (0, len(self.stages) - 1) or self.stages[index - 1].kind != "fit":
-                raise ValueError("an align stage goes between two fit stages")
-        if (self.decoder.kind == "cluster") != (self.network.kind == "glu-crnn"):
-            raise ValueError(f"the {self.decoder.kind} decoder cannot read a {self.network.kind}")
-        if self.labels is not LabelKind.TIMED and self.poorest_labels is LabelKind.TIMED:
-            raise ValueError("the frames objective needs timed labels, or an align stage before it")
+            elif not isinstance(before, FitStage) or stage is self.stages[-1]:
+                raise ValueError(f"the {stage.kind} stage must go between two fit stages")
+            elif before.objective.decoder != ("threshold" if stage.kind == "tag" else "search"):
+                raise ValueError(f"the {stage.kind} stage cannot follow {before.objective.kind}")
+        last = self.fits[-1].objective
+        if self.decoder.kind != last.decoder:
+            raise ValueError(f"{last.kind} needs the {last.decoder} decoder")
+        if not self.labels.gives(self.poorest_labels):
+            raise ValueError(f"the first stage needs {self.poorest_labels} labels")
         return self
 
     @property
     def poorest_labels(self) -> LabelKind:
         """The poorest kind of labels that the first stage can learn from."""
-        needs = {"ctc": LabelKind.SEQUENCE, "alignment": LabelKind.TAGS, "frames": LabelKind.TIMED}
-        return needs[self.fits[0].objective.kind]
+        return self.fits[0].objective.labels
+
+    def cheap_labels(self, *, overlap: bool = False) -> LabelKind:
+        """What it learns from when every kind is at hand: order, unless it needs times or takes only tags."""
+        order = LabelKind.BOUNDARIES if overlap else LabelKind.SEQUENCE
+        return order if self.labels.gives(order) and order.gives(self.poorest_labels) else self.labels
+
+    @property
+    def needs_unlabelled(self) -> bool:
+        return any(stage.clips == "unlabelled" for stage in self.fits)
 
     @property
     def fits(self) -> list[FitStage]:
         return [stage for stage in self.stages if isinstance(stage, FitStage)]
 
-    def network_of(self, stage: FitStage) -> GluCrnnSettings | FrameNetSettings:
+    def network_of(self, stage: FitStage) -> CrnnSettings | FrameNetSettings:
         values = merged(self.network.model_dump(), stage.network)
         return type(self.network).parse(values, f"stage {stage.name}: network")
 

@@ -8,13 +8,13 @@ from pathlib import Path
 
 from pydantic import BaseModel, TypeAdapter
 
-from sedcore.audio import Clip, find_audio, survey
+from sedcore.audio import Clip
 from sedcore.card import read_card
+from sedcore.corpus import Corpus
 from sedcore.errors import InputError, refuse
 from sedcore.files import cache_key, stable_fraction, write_json
-from sedcore.labels.checks import lookalike_labels, misfit, rows_without_audio
-from sedcore.labels.read import read_labels
-from sedcore.labels.table import LabelKind, LabelTable, classes_of, combine_tables
+from sedcore.labels.checks import misfit
+from sedcore.labels.table import LabelTable, classes_of
 from sedcore.recipes.choose import Choice, adapted_recipe
 from sedcore.recipes.load import load_recipe
 from sedcore.recipes.schema import FitStage, Recipe
@@ -32,15 +32,29 @@ class TrainingJob(BaseModel, frozen=True):
     clips: list[Clip]
     labels: LabelTable
     validation: list[str]
+    unlabelled: list[Clip]
     work: Path
 
     @cached_property
     def classes(self) -> list[str]:
         return classes_of(self.labels)
 
+    @property
+    def all_clips(self) -> list[Clip]:
+        return [*self.clips, *self.unlabelled]
+
+    @property
+    def validation_clips(self) -> list[Clip]:
+        names = set(self.validation)
+        return [clip for clip in self.clips if clip.name in names]
+
     @cached_property
     def fingerprint(self) -> str:
         """Of the audio's content and the labels, wherever the files are."""
+        return cache_key(self._labelled_key, [clip.digest for clip in self.unlabelled])
+
+    @cached_property
+    def _labelled_key(self) -> str:
         labels = ((clip, self.labels[clip.name]) for clip in self.clips)
         return cache_key([(clip.name, clip.digest, replace(given, origin="")) for clip, given in labels])
 
@@ -48,7 +62,10 @@ class TrainingJob(BaseModel, frozen=True):
         """Named by everything that the stage's result depends on."""
         recipe, stages = self.recipe, self.recipe.stages[: index + 1]
         fits = [(recipe.network_of(s), recipe.training_of(s)) for s in stages if isinstance(s, FitStage)]
-        key = cache_key(self.fingerprint, self.validation, recipe.features, stages, fits)
+        kinds = {stage.kind for stage in stages}
+        data = self.fingerprint if kinds & {"tag", "detect"} else self._labelled_key
+        decoder = recipe.decoder if "detect" in kinds else None
+        key = cache_key(data, self.validation, recipe.features, stages, fits, decoder)
         return self.work / "stages" / f"{stages[-1].name}-{key}"
 
     def labels_before(self, index: int) -> LabelTable:
@@ -86,24 +103,17 @@ class TrainingJob(BaseModel, frozen=True):
 
 
 def plan_training(
-    audio: Path,
-    labels: Sequence[Path],
-    work: Path,
-    *,
-    recipe: str = "auto",
-    changes: Sequence[str] = (),
-    label_kind: LabelKind | None = None,
+    corpus: Corpus, work: Path, *, recipe: str = "auto", changes: Sequence[str] = ()
 ) -> TrainingJob:
-    """Read and check everything that training needs. Audio with no row in `labels` is left out."""
+    """Settle the recipe and the validation clips, and check that the labels suit them."""
     resolved, choices = load_recipe(recipe, changes), list[Choice]()
-    paths = find_audio(audio)
-    table = _usable(combine_tables(read_labels(path, kind=label_kind) for path in labels), resolved)
-    refuse(rows_without_audio(table, paths, audio) + lookalike_labels(table))
-    if not classes_of(table):
-        raise InputError(f"{labels[0]}: holds no events to learn from")
-    clips = survey({name: path for name, path in paths.items() if name in table})
+    clips, table = corpus.clips, _usable(corpus.labels, resolved)
     if resolved.adapts:
-        resolved, choices = adapted_recipe(recipe, changes, clips, table)
+        resolved, choices = adapted_recipe(recipe, changes, clips, table, corpus.unlabelled)
+    uses_unlabelled = any(stage.kind in ("tag", "detect") for stage in resolved.stages)
+    if uses_unlabelled != bool(corpus.unlabelled):
+        fix = "needs unlabelled audio too; pass" if uses_unlabelled else "cannot use unlabelled audio; drop"
+        raise InputError(f"{resolved.name} {fix} --unlabelled")
     clock = resolved.features.clock.strided(max(resolved.network_of(fit).stride for fit in resolved.fits))
     refuse([fault for clip in clips if (fault := misfit(clip.name, table[clip.name], clip.seconds, clock))])
     return TrainingJob(
@@ -112,6 +122,8 @@ def plan_training(
         clips=clips,
         labels=table,
         validation=_validation_names(clips, table, resolved.training.validation_share),
+        # Named by content, so that none can take the name of a labelled clip.
+        unlabelled=[replace(clip, name=f"/{clip.digest}") for clip in corpus.unlabelled],
         work=work.absolute(),
     )
 

@@ -8,23 +8,26 @@ import torch
 from filelock import FileLock
 
 from sedcore.card import ModelCard, TrainingData
-from sedcore.devices import cpu_threads, pick_device
+from sedcore.devices import claimed_device, cpu_threads, pick_device
 from sedcore.features.extract import Extractor
 from sedcore.files import write_json
+from sedcore.labels.table import LabelTable
 from sedcore.losses.alignment import AlignmentLoss
 from sedcore.losses.base import Objective
 from sedcore.losses.ctc import Ctc
-from sedcore.losses.frames import FrameLoss
+from sedcore.losses.frames import FrameLoss, SigmoidFrameLoss
+from sedcore.losses.tags import TagLoss
 from sedcore.metrics.counts import ScoringSettings
 from sedcore.metrics.evaluate import tally
 from sedcore.metrics.scores import summarise
 from sedcore.model import Model, save_weights, weights_of
 from sedcore.networks.build import build_network
-from sedcore.recipes.schema import AlignStage, FitStage, Recipe
+from sedcore.recipes.schema import AlignStage, DetectStage, FitStage, Recipe, TagStage
 from sedcore.training.examples import Example
 from sedcore.training.job import STAGE_DONE, STAGE_LABELS, TrainingJob
 from sedcore.training.loop import CHECKPOINT, Fit
 from sedcore.training.relabel import align_labels
+from sedcore.training.unlabelled import detect_unlabelled, tag_unlabelled
 
 WEIGHTS = "network.safetensors"
 
@@ -36,17 +39,28 @@ def run_stage(job: TrainingJob, index: int, *, device: str = "auto", threads: in
     with FileLock(folder / "lock"), cpu_threads(threads):
         if job.is_done(index):
             return
-        if isinstance(stage, AlignStage):
-            aligner = _model(job, _recipe_up_to(job.recipe, index, stage), device)
-            write_json(folder / STAGE_LABELS, align_labels(job, stage, aligner, job.labels_before(index)))
-        else:
-            _fit(job, index, stage, pick_device(device))
+        with claimed_device(device) as claimed:
+            if isinstance(stage, FitStage):
+                _fit(job, index, stage, claimed)
+            else:
+                write_json(folder / STAGE_LABELS, _relabel(job, index, stage, claimed))
         (folder / STAGE_DONE).touch()
         (folder / CHECKPOINT).unlink(missing_ok=True)
 
 
-def _recipe_up_to(recipe: Recipe, index: int, stage: AlignStage) -> Recipe:
-    return recipe.model_copy(update={"stages": recipe.stages[:index], "decoder": stage.search})
+def _relabel(
+    job: TrainingJob, index: int, stage: AlignStage | TagStage | DetectStage, device: torch.device
+) -> LabelTable:
+    decoder = stage.search if isinstance(stage, AlignStage) else job.recipe.decoder
+    so_far = job.recipe.model_copy(update={"stages": job.recipe.stages[:index], "decoder": decoder})
+    model, labels = _model(job, so_far).to(device), job.labels_before(index)
+    match stage:
+        case AlignStage():
+            return align_labels(job, stage, model, labels)
+        case TagStage():
+            return tag_unlabelled(job, model, labels)
+        case DetectStage():
+            return detect_unlabelled(job, stage, model, labels)
 
 
 def _objective(job: TrainingJob, stage: FitStage) -> Objective:
@@ -55,6 +69,10 @@ def _objective(job: TrainingJob, stage: FitStage) -> Objective:
     match stage.objective.kind:
         case "ctc":
             return Ctc(training, job.classes)
+        case "tags":
+            return TagLoss(stage.objective, training, job.classes)
+        case "sigmoid-frames":
+            return SigmoidFrameLoss(training, job.classes, clock, stride, stage.objective.crop_frames)
         case "alignment":
             return AlignmentLoss(stage.objective, training, job.classes, clock, stride)
         case "frames":
@@ -69,9 +87,10 @@ def _fit(job: TrainingJob, index: int, stage: FitStage, device: torch.device) ->
     )
     torch.manual_seed(settings.seed)
     network = build_network(job.recipe, stage, len(job.classes))
-    store, held_out = job.recipe.features.store(job.work), set(job.validation)
+    store = job.recipe.features.store(job.work)
+    held_out = set(job.labels if stage.clips == "unlabelled" else job.validation)
     parts: dict[bool, list[Example]] = {False: [], True: []}
-    for clip in job.clips:
+    for clip in job.all_clips:
         if clip.name in labels:
             example = Example(store, clip.digest, len(store[clip.digest]), labels[clip.name])
             parts[clip.name in held_out].append(example)
@@ -79,7 +98,7 @@ def _fit(job: TrainingJob, index: int, stage: FitStage, device: torch.device) ->
     save_weights(folder / WEIGHTS, weights_of(network))
 
 
-def _model(job: TrainingJob, recipe: Recipe, device: str) -> Model:
+def _model(job: TrainingJob, recipe: Recipe) -> Model:
     """The model that the last stage of `recipe`, which is the job's or the start of it, has fitted."""
     last = len(recipe.stages) - 1
     network = build_network(recipe, recipe.fits[-1], len(job.classes))
@@ -88,6 +107,7 @@ def _model(job: TrainingJob, recipe: Recipe, device: str) -> Model:
         fingerprint=job.fingerprint,
         clips=len(job.clips),
         validation_clips=len(job.validation),
+        unlabelled_clips=len(job.unlabelled),
         seconds=sum(clip.seconds for clip in job.clips),
         label_kinds=Counter(labels.kind for labels in job.labels.values()),
         doubted=sorted(job.labels.keys() - job.labels_before(last).keys()),
@@ -95,13 +115,13 @@ def _model(job: TrainingJob, recipe: Recipe, device: str) -> Model:
     card = ModelCard(
         classes=job.classes, recipe=recipe, choices=job.choices, data=data, history=job.history()
     )
-    return Model(card, Extractor(recipe.features), network).to(pick_device(device))
+    return Model(card, Extractor(recipe.features), network)
 
 
 def publish_model(job: TrainingJob, out: Path, *, device: str = "auto") -> ModelCard:
     """Write the model folder from the last stage, with its scores on the validation clips."""
-    model, held_out = _model(job, job.recipe, device), {name: job.labels[name] for name in job.validation}
-    clips = [clip for clip in job.clips if clip.name in held_out]
+    model, clips = _model(job, job.recipe).to(pick_device(device)), job.validation_clips
+    held_out = {clip.name: job.labels[clip.name] for clip in clips}
     seconds = {clip.name: clip.seconds for clip in clips}
     counts = tally(held_out, model.detect_clips(clips, job.work), ScoringSettings(), seconds).counts
     model.card = model.card.model_copy(update={"validation": summarise(counts)})

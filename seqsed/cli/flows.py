@@ -86,7 +86,9 @@ def mix(events: Path, scenes: Path, out: Path, changes: tuple[str, ...], **given
 @options.recipe
 @options.seed
 @options.changes("training.epochs=5")
+@options.unlabelled
 @options.label_kind
+@options.skip_missing
 @click.option("--work", type=PATH, help="For features and checkpoints.  [default: seqsed-work, beside MODEL]")
 @options.device
 @options.cluster
@@ -95,6 +97,7 @@ def train(
 ) -> None:
     """Train a detector on audio and its labels."""
     from sedcore.card import read_card
+    from sedcore.corpus import read_corpus
     from sedcore.files import check_output_folder
     from sedcore.labels.table import LabelKind
     from sedcore.training.job import plan_training
@@ -104,9 +107,10 @@ def train(
     _check_device(given["device"], given["scheduler"])
     given["changes"] = _recipe_changes(changes, seed, max_minutes)
     given["label_kind"] = given["label_kind"] and LabelKind(given["label_kind"])
-    given["labels"] = list(given["labels"])
-    choices = {name: given[name] for name in ("recipe", "changes", "label_kind")}
-    plan_training(given["audio"], given["labels"], out, **choices)
+    given["labels"], given["unlabelled"] = list(given["labels"]), list(given["unlabelled"])
+    reading = {name: given[name] for name in ("audio", "labels", "unlabelled", "label_kind", "skip_missing")}
+    corpus = read_corpus(**reading)
+    plan_training(corpus, out, recipe=given["recipe"], changes=given["changes"])
     with prefect_server():
         from seqsed.flows.train import train
 
@@ -116,6 +120,7 @@ def train(
         click.echo(f"Left out {len(doubted)} clips whose labels fit the audio badly; card.json lists them.")
     click.echo(f"Model: {out}\nOn the validation clips:")
     print_scores(card.validation)
+    exit_if_skipped(corpus.skipped)
 
 
 @click.command()

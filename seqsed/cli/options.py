@@ -34,6 +34,16 @@ device = click.option(
     help="cpu, cuda or cuda:N.  [default: CUDA if present]",
 )
 label_kind = click.option("--label-kind", type=LABEL_KINDS, help="What a label file without a header holds.")
+unlabelled = click.option(
+    "--unlabelled",
+    type=PATH,
+    multiple=True,
+    metavar="AUDIO",
+    help="More audio to learn from, with no labels.",
+)
+skip_missing = click.option(
+    "--skip-missing", is_flag=True, help="Leave out and list label rows whose audio is missing."
+)
 learn_from = click.option(
     "--learn-from",
     type=LABEL_KINDS,

@@ -6,6 +6,7 @@ from pathlib import Path
 from prefect import flow
 from prefect.artifacts import create_table_artifact
 
+from sedcore.corpus import TAGGED_SHARE, partly_labelled, read_corpus
 from sedcore.files import WORK_FOLDER, claim_folder, write_json, write_text
 from sedcore.labels.read import read_labels
 from sedcore.labels.table import LabelKind
@@ -14,12 +15,12 @@ from sedcore.metrics.scores import Scores
 from sedcore.mixing.render import LABEL_FILES
 from sedcore.mixing.settings import MixSettings
 from sedcore.recipes.load import load_recipe
-from sedcore.recipes.schema import Recipe
+from sedcore.training.job import plan_training
 from sedcore.trial import TrialReport, score_shards, total_scores
 from seqsed.flows.cluster import dask_cluster
 from seqsed.flows.detect import detect
 from seqsed.flows.mix import mix
-from seqsed.flows.train import train
+from seqsed.flows.train import train_job
 from seqsed.tasks.trial import score_clips, write_report
 
 
@@ -27,12 +28,6 @@ from seqsed.tasks.trial import score_clips, write_report
 class Outcome:
     scores: Scores
     skipped: list[str]
-
-
-def default_labels(recipe: Recipe, mixing: MixSettings | None) -> LabelKind:
-    """Order, unless the recipe needs times or takes only tags. The mixer's times stay in their file."""
-    order = LabelKind.BOUNDARIES if mixing and mixing.overlap else LabelKind.SEQUENCE
-    return order if recipe.labels.gives(order) and order.gives(recipe.poorest_labels) else recipe.labels
 
 
 @flow(name="pipeline")
@@ -50,12 +45,16 @@ def pipeline(
     scheduler: str | None = None,
 ) -> Outcome:
     """Mix, extract features, train, detect, score and report. Finished stages are reused."""
-    label_file = LABEL_FILES[learn_from or default_labels(load_recipe(recipe, changes or ()), mixing)]
+    unfitted = load_recipe(recipe, changes or ())
+    label_file = LABEL_FILES[learn_from or unfitted.cheap_labels(overlap=bool(mixing and mixing.overlap))]
     out = claim_folder(out.absolute())
     work, model, training, test = out / WORK_FOLDER, out / "model", out / "mix/train", out / "mix/test"
     with dask_cluster(workers, scheduler) as cluster:
         skipped = mix(events, scenes, out / "mix", mixing, work)
-        train(training / "audio", [training / label_file], model, recipe, changes, work=work, device=device)
+        corpus = read_corpus(training / "audio", [training / label_file])
+        if unfitted.needs_unlabelled:
+            corpus = partly_labelled(corpus, TAGGED_SHARE)
+        train_job(cluster, plan_training(corpus, work, recipe=recipe, changes=changes or ()), model, device)
         detections = detect(model, test / "audio", out / "detections.tsv", work, device)
 
         shards = score_shards(detections, read_labels(test / "strong.tsv"), ScoringSettings())

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from prefect import flow
 
+from sedcore.corpus import read_corpus
 from sedcore.files import WORK_FOLDER, check_output_folder
 from sedcore.labels.table import LabelKind
 from sedcore.training.job import TrainingJob, plan_training
@@ -21,7 +22,9 @@ def train(
     out: Path,
     recipe: str = "auto",
     changes: list[str] | None = None,
+    unlabelled: list[Path] | None = None,
     label_kind: LabelKind | None = None,
+    skip_missing: bool = False,
     work: Path | None = None,
     device: str = "auto",
     workers: int | None = None,
@@ -30,19 +33,25 @@ def train(
     """Train `recipe`, with `changes` such as "training.epochs=5", and write the model to `out`."""
     out = out.absolute()
     check_output_folder(out)
-    work = work or out.parent / WORK_FOLDER
-    job = plan_training(audio, labels, work, recipe=recipe, changes=changes or (), label_kind=label_kind)
+    corpus = read_corpus(
+        audio, labels, unlabelled=unlabelled or (), label_kind=label_kind, skip_missing=skip_missing
+    )
+    job = plan_training(corpus, work or out.parent / WORK_FOLDER, recipe=recipe, changes=changes or ())
+    with dask_cluster(workers, scheduler) as cluster:
+        train_job(cluster, job, out, device)
+
+
+def train_job(cluster: Cluster, job: TrainingJob, out: Path, device: str) -> None:
     for choice in job.choices:
         say(f"Chose {choice.setting}={choice.value}: {choice.reason}")
-    with dask_cluster(workers, scheduler) as cluster:
-        ensure_features(cluster, "Training features", job.clips, job.recipe.features, job.work)
-        manifest = job.save()
-        for index in range(len(job.recipe.stages)):
-            _run_stage(cluster, job, manifest, index, device)
-        if job.is_published_at(out):
-            reused("Model")
-        else:
-            cluster.run("Publish model", publish_model, job=manifest, out=out, device=device)
+    ensure_features(cluster, "Training features", job.all_clips, job.recipe.features, job.work)
+    manifest = job.save()
+    for index in range(len(job.recipe.stages)):
+        _run_stage(cluster, job, manifest, index, device)
+    if job.is_published_at(out):
+        reused("Model")
+    else:
+        cluster.run("Publish model", publish_model, job=manifest, out=out, device=device)
 
 
 def _run_stage(cluster: Cluster, job: TrainingJob, manifest: Path, index: int, device: str) -> None:

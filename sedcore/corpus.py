@@ -1,0 +1,55 @@
+"""Audio and its labels, read and checked against each other."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from sedcore.audio import Clip, find_all_audio, find_audio, survey
+from sedcore.errors import InputError, refuse
+from sedcore.labels.checks import lookalike_labels, rows_without_audio
+from sedcore.labels.read import read_labels
+from sedcore.labels.table import LabelKind, LabelTable, classes_of, combine_tables
+
+# Of a fully labelled corpus, what a recipe that needs unlabelled audio sees the tags of.
+TAGGED_SHARE = 1 / 3
+
+
+@dataclass(frozen=True)
+class Corpus:
+    """Checked audio with its labels. `skipped` says why each row with no audio was left out."""
+
+    clips: list[Clip]
+    labels: LabelTable
+    unlabelled: list[Clip] = field(default_factory=list)
+    skipped: list[str] = field(default_factory=list)
+
+
+def read_corpus(
+    audio: Path,
+    labels: Sequence[Path],
+    *,
+    unlabelled: Sequence[Path] = (),
+    label_kind: LabelKind | None = None,
+    skip_missing: bool = False,
+) -> Corpus:
+    """Audio with no row in `labels` is left out, unless it is also under one of `unlabelled`."""
+    paths = find_audio(audio)
+    table = combine_tables(read_labels(path, kind=label_kind) for path in labels)
+    missing = rows_without_audio(table, paths, audio)
+    present = {name: given for name, given in table.items() if name in paths}
+    refuse(([] if skip_missing and present else missing) + lookalike_labels(table))
+    if not classes_of(present):
+        raise InputError(f"{labels[0]}: holds no events to learn from")
+    clips = survey({name: path for name, path in paths.items() if name in table})
+    known = {clip.digest for clip in clips}
+    others = {clip.digest: clip for clip in survey(find_all_audio(unlabelled)) if clip.digest not in known}
+    if unlabelled and not others:
+        raise InputError(f"{unlabelled[0]}: all of its audio already has labels")
+    return Corpus(clips, present, list(others.values()), missing)
+
+
+def partly_labelled(corpus: Corpus, share: float) -> Corpus:
+    """The first `share` of the clips with their labels, and the rest as unlabelled."""
+    count = max(1, round(share * len(corpus.clips)))
+    kept = corpus.clips[:count]
+    return Corpus(kept, {clip.name: corpus.labels[clip.name] for clip in kept}, corpus.clips[count:])

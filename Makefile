@@ -1,7 +1,9 @@
 PYTHON ?= python3
 VENV ?= .venv
+# psds needs a C compiler, and scaper needs SoX with its headers too.
+EXTRAS ?= dev
 BIN := $(VENV)/bin
-INSTALLED := $(VENV)/.installed
+INSTALLED := $(VENV)/.installed-$(EXTRAS)
 
 .PHONY: demo test lint install
 
@@ -21,5 +23,5 @@ install: $(INSTALLED)
 
 $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dev]"
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[$(EXTRAS)]"
 	touch $@

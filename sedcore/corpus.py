@@ -16,12 +16,13 @@ TAGGED_SHARE = 1 / 3
 
 @dataclass(frozen=True)
 class Corpus:
-    """Checked audio with its labels. `skipped` says why each row with no audio was left out."""
+    """Checked audio with its labels. `skipped` names rows with no audio, and `unused` counts files with no row."""
 
     clips: list[Clip]
     labels: LabelTable
     unlabelled: list[Clip] = field(default_factory=list)
     skipped: list[str] = field(default_factory=list)
+    unused: int = 0
 
 
 def read_corpus(
@@ -45,7 +46,9 @@ def read_corpus(
     others = {clip.digest: clip for clip in survey(find_all_audio(unlabelled)) if clip.digest not in known}
     if unlabelled and not others:
         raise InputError(f"{unlabelled[0]}: all of its audio already has labels")
-    return Corpus(clips, present, list(others.values()), missing)
+    return Corpus(
+        clips, present, list(others.values()), missing, 0 if unlabelled else len(paths) - len(clips)
+    )
 
 
 def partly_labelled(corpus: Corpus, share: float) -> Corpus:

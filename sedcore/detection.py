@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
 from sedcore.audio import probe, read_audio
 from sedcore.errors import InputError, refuse
 from sedcore.labels.checks import misfit
@@ -49,10 +51,26 @@ class _Reader:
 
 
 def detect_files(
-    model: Model, paths: Mapping[str, Path], *, on_progress: OnProgress | None = None
+    model: Model,
+    paths: Mapping[str, Path],
+    *,
+    scores_folder: Path | None = None,
+    on_progress: OnProgress | None = None,
 ) -> Detections:
-    reader = _Reader(model, paths, on_progress)
-    found = list(model.detect(reader))
+    reader, on_scores = _Reader(model, paths, on_progress), None
+    if scores_folder:
+        from sedcore.metrics.psds import score_files, write_frame_scores
+
+        # The library refuses any other file in the folder, so it cannot carry our mark.
+        files = score_files(scores_folder, paths)
+        if scores_folder.exists() and set(scores_folder.iterdir()) - set(files.values()):
+            raise InputError(f"{scores_folder}: holds other files; choose a new or empty folder")
+        names = iter(reader.names)
+
+        def on_scores(scores: np.ndarray, seconds: float) -> None:
+            write_frame_scores(files[next(names)], scores, model.card.classes, model.clock, seconds)
+
+    found = list(model.detect(reader, on_scores))
     return Detections(dict(zip(reader.names, found, strict=True)), reader.skipped)
 
 

@@ -23,11 +23,13 @@ class DetectionShard(BaseModel, frozen=True):
     clips: list[Clip]
     work: Path
     result: Path
+    changes: list[str]
 
     def run(self, device: str) -> None:
         from sedcore.model import Model
 
-        write_json(self.result, Model.load(self.model, device=device).detect_clips(self.clips, self.work))
+        model = Model.load(self.model, device=device, changes=self.changes)
+        write_json(self.result, model.detect_clips(self.clips, self.work))
 
     def read(self) -> LabelTable:
         return TABLE.validate_json(self.result.read_bytes())
@@ -54,13 +56,19 @@ class ScoreShard(BaseModel, frozen=True):
         return Tally.model_validate_json(self.result.read_bytes())
 
 
-def detection_shards(model: Path, clips: Sequence[Clip], work: Path, size: int) -> list[DetectionShard]:
+def detection_shards(
+    model: Path, clips: Sequence[Clip], work: Path, size: int, changes: Sequence[str] = ()
+) -> list[DetectionShard]:
     card = read_card(model)
     shards = []
     for part in chunks(clips, size):
-        key = cache_key(card.weights, card.classes, card.recipe, [(clip.name, clip.digest) for clip in part])
+        key = cache_key(
+            card.weights, card.classes, card.recipe, changes, [(clip.name, clip.digest) for clip in part]
+        )
         result = work / "detections" / f"{key}.json"
-        shards.append(DetectionShard(model=model, clips=list(part), work=work, result=result))
+        shards.append(
+            DetectionShard(model=model, clips=list(part), work=work, result=result, changes=list(changes))
+        )
     return shards
 
 

@@ -1,4 +1,5 @@
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -6,6 +7,7 @@ from pathlib import Path
 import pytest
 import torch
 from hypothesis import settings
+from playwright.sync_api import sync_playwright
 
 from sedcore.features.extract import store_features
 from sedcore.files import chunks
@@ -64,6 +66,15 @@ def corpus(banks, tmp_path_factory):
     out = tmp_path_factory.mktemp("corpus")
     mix_here(*banks, out, MixSettings(clips=150, clip_seconds=5, min_events=0, max_events=2))
     return out
+
+
+@pytest.fixture(scope="module")
+def browser():
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+    if not chromium:
+        pytest.skip("Chromium is not on PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)
 
 
 def mix_here(events, scenes, out, settings, shard=1000):

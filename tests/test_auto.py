@@ -1,5 +1,6 @@
 """`auto` learns, from each kind of label. The networks here are small, to keep it quick."""
 
+import importlib.util
 import json
 import shutil
 
@@ -107,6 +108,15 @@ def test_align_times_the_labels_and_puts_wrong_ones_first(from_order, corpus, tm
         n: t.tokens for n, t in table.items()
     }
     assert evaluate(read_labels(corpus / "test/strong.tsv"), aligned)["event"]["micro"]["f"] > 0.8
+
+
+def test_detect_writes_frame_scores_that_give_psds(from_order, corpus, tmp_path):
+    if not importlib.util.find_spec("sed_scores_eval"):
+        pytest.skip("needs the psds extra")
+    found, frames = tmp_path / "found.tsv", ("--scores", tmp_path / "scores")
+    seqsed("detect", from_order[1], corpus / "test/audio", "--out", found, *frames)
+    result = json.loads(seqsed("evaluate", corpus / "test/strong.tsv", found, *frames, "--json").stdout)
+    assert all(0.6 < value <= 1 for value in result["psds"].values()) and len(result["psds"]) == 2
 
 
 def test_align_refuses_a_class_that_the_model_lacks(from_order, corpus):

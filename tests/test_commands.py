@@ -12,7 +12,6 @@ import psutil
 import pytest
 import soundfile
 from conftest import mix_here, seqsed
-from playwright.sync_api import sync_playwright
 
 from sedcore.labels.read import read_labels
 from sedcore.mixing.settings import MixSettings
@@ -26,15 +25,6 @@ def demo(tmp_path_factory):
     for name in ("flows.py", "tasks.py"):
         (folder / name).write_text("raise RuntimeError('a module of the user was imported')")
     return folder / "out", seqsed(*DEMO, cwd=folder)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
-    if not chromium:
-        pytest.skip("Chromium is not on PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
 
 
 def test_the_demo_learns_and_says_it_is_synthetic(demo):

@@ -1,5 +1,6 @@
 """Waveforms to features, in torch."""
 
+import timeit
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -8,7 +9,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from sedcore.audio import Clip, read_audio
+from sedcore.devices import cpu_threads
 from sedcore.features.settings import FeatureSettings
+from sedcore.files import write_json
 
 # Far below the noise of 24-bit audio, so that a quiet recording keeps its detail.
 MIN_POWER = 1e-16
@@ -70,3 +73,12 @@ def store_features(clips: Sequence[Clip], settings: FeatureSettings, work: Path)
         [clip.digest for clip in clips],
         (extractor(torch.from_numpy(samples)).half().numpy() for samples in waveforms),
     )
+
+
+def measure_cost(settings: FeatureSettings, work: Path) -> None:
+    extractor, samples = Extractor(settings), torch.randn(10 * settings.sample_rate)
+    with cpu_threads(1):
+        write_json(
+            settings.cost_file(work),
+            1000 * min(timeit.repeat(lambda: extractor(samples), number=1, repeat=30)),
+        )

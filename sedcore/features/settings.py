@@ -68,6 +68,10 @@ class FeatureSettings(Settings):
     def clock(self) -> Clock:
         return Clock(self.sample_rate, self.hop)
 
+    def cost_file(self, work: Path) -> Path:
+        """Holds the milliseconds that one core takes for ten seconds of audio."""
+        return self.store(work).folder.with_suffix(".cost")
+
     def store(self, work: Path) -> ArrayStore:
         """Each clip's features in decibels, shape (frames, bands), by the digest of its file."""
         folder = work / "features" / f"{self.kind}-{cache_key(self)}"

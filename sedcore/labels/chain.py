@@ -4,7 +4,10 @@ from collections import defaultdict, deque
 from itertools import pairwise
 from typing import NamedTuple
 
-from sedcore.labels.table import START, ClipLabels, LabelKind
+from sedcore.labels.table import START, ClipLabels, LabelKind, LabelTable
+
+# Above this share, overlaps are part of the data and not slips in its labels.
+OVERLAPPING_SHARE = 0.03
 
 
 class Chain(NamedTuple):
@@ -36,3 +39,14 @@ def chain_of(labels: ClipLabels) -> Chain:
         if step := frozenset(name for name, events in sounding.items() if events):
             chain.steps.append(step)
     return chain
+
+
+def overlapping_share(table: LabelTable) -> float:
+    """Of the events whose labels could show it, the share that overlap an event of another class."""
+    rich = (labels for labels in table.values() if labels.kind.gives(LabelKind.BOUNDARIES))
+    overlaps = [
+        any(len(step) > 1 for step in chain.steps[first : last + 1])
+        for chain in (chain_of(labels.reduced_to(LabelKind.BOUNDARIES)) for labels in rich)
+        for _, first, last in chain.events
+    ]
+    return sum(overlaps) / max(1, len(overlaps))

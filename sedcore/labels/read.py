@@ -74,7 +74,7 @@ def _mostly_boundaries(lists: list[list[str]]) -> bool:
     return all(token.endswith(("_s", "_e")) for tokens in lists for token in tokens)
 
 
-def _file_name(sheet: Sheet, row: Row) -> str:
+def file_name(sheet: Sheet, row: Row) -> str:
     name = row[sheet.columns["filename"]]
     if not name:
         raise InputError(f"{row.origin}: the row has no file name")
@@ -100,7 +100,7 @@ def _timed_table(sheet: Sheet) -> LabelTable:
     events: dict[str, list[Event]] = defaultdict(list)
     origins: dict[str, str] = {}
     for row in sheet.rows:
-        name = _file_name(sheet, row)
+        name = file_name(sheet, row)
         origins.setdefault(name, row.origin)
         if len(row.cells) > sheet.width:
             raise InputError(f"{row.origin}: more cells than columns; quote a cell that holds a separator")
@@ -139,7 +139,7 @@ def _list_table(sheet: Sheet, kind: LabelKind) -> LabelTable:
             tokens = [row[column]]
         if kind is LabelKind.BOUNDARIES and (fault := boundary_fault(tokens)):
             raise InputError(f"{row.origin}: {fault}")
-        name = _file_name(sheet, row)
+        name = file_name(sheet, row)
         if kind is LabelKind.TAGS:
             tokens = sorted({*tokens, *(table[name].tokens if name in table else ())})
         elif name in table and table[name].tokens != tuple(tokens):

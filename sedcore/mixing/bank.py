@@ -8,10 +8,11 @@ from pathlib import Path
 from scipy.cluster.hierarchy import DisjointSet
 
 from sedcore.audio import Clip, find_audio, survey
+from sedcore.datasets.layouts import Entry, published_bank
 from sedcore.errors import InputError, refuse
 from sedcore.files import stable_fraction
 from sedcore.labels.checks import lookalike_labels
-from sedcore.labels.table import ClipLabels, LabelKind, LabelTable
+from sedcore.labels.table import ClipLabels, LabelKind
 from sedcore.sheets import read_sheet
 
 BANK_COLUMNS = {
@@ -35,11 +36,14 @@ class Sound:
     fold: str = ""
 
 
-def read_bank(location: Path, *, needs_labels: bool = True) -> list[Sound]:
-    """Read a folder with one sub-folder a class, or a table with `path` and `label` columns."""
+def read_bank(location: Path, *, needs_labels: bool = True, unverified: bool = False) -> list[Sound]:
+    """Read a folder with one sub-folder a class, a table with `path` and `label`, or a published data set."""
     if not location.exists():
         raise InputError(f"{location}: no such file or folder")
-    return (_folder_bank if location.is_dir() else _table_bank)(location, needs_labels)
+    if not location.is_dir():
+        return _listed_bank(location.parent, _table_entries(location, needs_labels))
+    published = published_bank(location, unverified=unverified)
+    return _listed_bank(*published) if published else _folder_bank(location, needs_labels)
 
 
 def _folder_bank(folder: Path, needs_labels: bool) -> list[Sound]:
@@ -55,29 +59,38 @@ def _folder_bank(folder: Path, needs_labels: bool) -> list[Sound]:
     return [Sound(clip, clip.name.split("/")[0]) for clip in survey(paths)]
 
 
-def _table_bank(table: Path, needs_labels: bool) -> list[Sound]:
+def _table_entries(table: Path, needs_labels: bool) -> list[Entry]:
     required = {"path", "label"} if needs_labels else {"path"}
     sheet = read_sheet(table, BANK_COLUMNS, lambda columns: required <= columns)
     if not sheet.columns:
         raise InputError(f"{table}: no header with the columns {' and '.join(sorted(required))}")
     if not sheet.rows:
         raise InputError(f"{table}: lists no sounds")
-    entries: dict[str, dict[str, str]] = {}
-    tags: LabelTable = {}
-    paths = {}
+    entries = []
     for row in sheet.rows:
-        cells = {column: row[index] for column, index in sheet.columns.items()}
+        cells = defaultdict(str, {column: row[index] for column, index in sheet.columns.items()})
         refuse([f"{row.origin}: the row has no {column}" for column in sorted(required) if not cells[column]])
-        name = cells.pop("path").replace("\\", "/")
-        paths[name] = (table.parent / name).absolute()
-        if not paths[name].is_file():
-            raise InputError(f"{row.origin}: no audio file '{name}' in {table.parent}")
-        entry = {"label": "", **cells}
-        if entries.setdefault(name, entry) != entry:
-            raise InputError(f"{row.origin}: '{name}' is listed differently at {tags[name].origin}")
-        tags[name] = ClipLabels(LabelKind.TAGS, tokens=(entry["label"],), origin=row.origin)
-    refuse(lookalike_labels(tags) if needs_labels else [])
-    return [Sound(clip, **entries[clip.name]) for clip in survey(dict(sorted(paths.items())))]
+        label = cells["label"] if needs_labels else ""
+        entries.append(
+            Entry(row.origin, cells["path"].replace("\\", "/"), label, cells["source"], cells["fold"])
+        )
+    return entries
+
+
+def _listed_bank(folder: Path, entries: Sequence[Entry]) -> list[Sound]:
+    listed: dict[str, Entry] = {}
+    for entry in entries:
+        if not (folder / entry.name).is_file():
+            raise InputError(f"{entry.origin}: no audio file '{entry.name}' in {folder}")
+        if (first := listed.setdefault(entry.name, entry))[1:] != entry[1:]:
+            raise InputError(f"{entry.origin}: '{entry.name}' is listed differently at {first.origin}")
+    refuse(
+        lookalike_labels(
+            {e.name: ClipLabels(LabelKind.TAGS, tokens=(e.label,), origin=e.origin) for e in entries}
+        )
+    )
+    clips = survey({name: (folder / name).absolute() for name in sorted(listed)})
+    return [Sound(clip, *listed[clip.name][2:]) for clip in clips]
 
 
 def split_bank(sounds: Sequence[Sound], *, test_fold: str | None, by_class: bool) -> dict[str, list[Sound]]:
@@ -113,13 +126,29 @@ def split_bank(sounds: Sequence[Sound], *, test_fold: str | None, by_class: bool
     return sides
 
 
+def deal_folds(sounds: Sequence[Sound], count: int, *, by_class: bool) -> list[list[Sound]]:
+    """`count` folds that share no recording: the bank's own if it has that many, or else dealt in turn."""
+    recording_of, own = _recordings(sounds), sorted({sound.fold for sound in sounds})
+    fold_of: dict[str, int] = {}
+    for sound in sorted(
+        sounds, key=lambda s: (s.label * by_class, stable_fraction(recording_of[s.clip.digest]))
+    ):
+        fold = own.index(sound.fold) if len(own) == count else len(fold_of) % count
+        fold_of.setdefault(recording_of[sound.clip.digest], fold)
+    return [[s for s in sounds if fold_of[recording_of[s.clip.digest]] == fold] for fold in range(count)]
+
+
 def _recordings(sounds: Sequence[Sound]) -> dict[str, str]:
-    """A name for the recording behind each content digest: its source where it has one."""
-    linked = DisjointSet(("unnamed", sound.clip.digest) for sound in sounds)
-    for sound in sounds:
-        if sound.source:
-            linked.add(("named", sound.source))
-            linked.merge(("named", sound.source), ("unnamed", sound.clip.digest))
+    return recordings_of([(sound.clip.digest, sound.source) for sound in sounds])
+
+
+def recordings_of(files: Sequence[tuple[str, str]]) -> dict[str, str]:
+    """From files' digests and sources, a name for the recording behind each digest."""
+    linked = DisjointSet(("unnamed", digest) for digest, _ in files)
+    for digest, source in files:
+        if source:
+            linked.add(("named", source))
+            linked.merge(("named", source), ("unnamed", digest))
     names = {}
     for members in linked.subsets():
         _, first = min(members)

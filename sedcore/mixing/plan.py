@@ -3,17 +3,22 @@
 import random
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import groupby
+from operator import attrgetter
 from pathlib import Path
 
 from sedcore.errors import InputError, refuse
 from sedcore.labels.table import ClipLabels, Event, LabelTable
-from sedcore.mixing.bank import Sound, read_bank, split_bank
+from sedcore.mixing.bank import Sound, deal_folds, read_bank, split_bank
 from sedcore.mixing.settings import MixSettings
 from sedcore.mixing.sources import SILENT_RMS, rms, source_store
 from sedcore.store import ArrayStore
 
 ATTEMPTS = 200
+# SoX cannot shift or stretch a sound much shorter than its own window.
+SHORTEST_WITH_EFFECTS = 0.2
+LABEL = attrgetter("label")
 
 
 @dataclass(frozen=True)
@@ -25,6 +30,8 @@ class Excerpt:
     start: int
     length: int
     label: str
+    semitones: float = 0.0
+    stretch: float = 1.0
 
 
 @dataclass(frozen=True)
@@ -33,6 +40,7 @@ class PlannedClip:
     name: str
     scene: Excerpt
     events: tuple[Excerpt, ...]
+    reverb: float
 
 
 @dataclass(frozen=True)
@@ -61,12 +69,13 @@ class Banks:
 
 def read_banks(events: Path, scenes: Path, settings: MixSettings) -> Banks:
     """Read both banks, and refuse at once any that cannot give two splits."""
-    banks = Banks(read_bank(events), read_bank(scenes, needs_labels=False))
+    banks = Banks(read_bank(events, unverified=settings.unverified), read_bank(scenes, needs_labels=False))
     _split(banks, settings)
     return banks
 
 
-def _split(banks: Banks, settings: MixSettings) -> dict[str, Banks]:
+def _split(banks: Banks, settings: MixSettings) -> dict[str, list[Banks]]:
+    """Each split's folds. The test split has one."""
     events = split_bank(banks.events, test_fold=settings.test_fold, by_class=True)
     scenes = split_bank(banks.scenes, test_fold=settings.test_fold, by_class=False)
     for role, sides in [("event", events), ("scene", scenes)]:
@@ -77,7 +86,14 @@ def _split(banks: Banks, settings: MixSettings) -> dict[str, Banks]:
             )
     untrained = {sound.label for sound in banks.events} - {sound.label for sound in events["train"]}
     refuse([f"the class '{label}' has sounds in the test fold only" for label in sorted(untrained)])
-    return {split: Banks(events[split], scenes[split]) for split in events}
+    event_folds = deal_folds(events["train"], settings.folds, by_class=True)
+    scene_folds = deal_folds(scenes["train"], settings.folds, by_class=False)
+    if not all([*event_folds, *scene_folds]):
+        raise InputError(f"the banks have too few recordings for {settings.folds} folds and a test split")
+    return {
+        "train": list(map(Banks, event_folds, scene_folds)),
+        "test": [Banks(events["test"], scenes["test"])],
+    }
 
 
 def make_plan(banks: Banks, settings: MixSettings, work: Path) -> Plan:
@@ -90,16 +106,18 @@ def make_plan(banks: Banks, settings: MixSettings, work: Path) -> Plan:
     emptied = {sound.label for sound in banks.events} - {sound.label for sound in audible.events}
     refuse([f"the class '{label}' is empty: all its files are silent" for label in sorted(emptied)])
     clips = []
-    for split, side in _split(audible, settings).items():
-        by_class = defaultdict(list)
-        for sound in sorted(side.events, key=lambda sound: sound.label):
-            by_class[sound.label].append(sound)
+    for split, folds in _split(audible, settings).items():
+        classes = [
+            [list(sounds) for _, sounds in groupby(sorted(fold.events, key=LABEL), key=LABEL)]
+            for fold in folds
+        ]
         for index in range(settings.split_sizes[split]):
             # A generator for each clip, so that a larger corpus begins with the smaller one.
-            rng = random.Random(f"{settings.seed}-{split}-{index}")
-            scene = _choose_scene(rng, side.scenes, scenes, settings)
-            placed = _place_events(rng, list(by_class.values()), events, settings)
-            clips.append(PlannedClip(split, f"{split}_{index:05d}.wav", scene, placed))
+            rng, fold = random.Random(f"{settings.seed}-{split}-{index}"), index % len(folds)
+            scene = _choose_scene(rng, folds[fold].scenes, scenes, settings)
+            placed = _place_events(rng, classes[fold], events, settings)
+            reverb = rng.random() * settings.reverb
+            clips.append(PlannedClip(split, settings.clip_name(split, index), scene, placed, reverb))
     silent = {*banks.events, *banks.scenes} - {*audible.events, *audible.scenes}
     return Plan(settings, clips, sorted(str(sound.clip.path) for sound in silent))
 
@@ -122,6 +140,16 @@ def _choose_scene(
     raise InputError(f"{sounds[0].clip.path} and the other scenes are almost wholly silent")
 
 
+def _with_effects(rng: random.Random, sound: Sound, store: ArrayStore, settings: MixSettings) -> Excerpt:
+    length = len(store[sound.clip.digest])
+    strength = length >= settings.samples(SHORTEST_WITH_EFFECTS)
+    semitones = settings.pitch_shift * strength * (2 * rng.random() - 1)
+    stretch = settings.time_stretch ** (strength * (2 * rng.random() - 1))
+    return Excerpt(
+        sound.clip.name, sound.clip.digest, 0, int(length * stretch), sound.label, semitones, stretch
+    )
+
+
 def _place_events(
     rng: random.Random, classes: Sequence[Sequence[Sound]], store: ArrayStore, settings: MixSettings
 ) -> tuple[Excerpt, ...]:
@@ -129,22 +157,20 @@ def _place_events(
     clip, gap = settings.samples(settings.clip_seconds), settings.samples(settings.min_gap_seconds)
     for _ in range(ATTEMPTS):
         # Events in one lane follow each other. With overlaps, each class has its own lane.
-        lanes: dict[str, list[tuple[Sound, int]]] = defaultdict(list)
+        lanes: dict[str, list[Excerpt]] = defaultdict(list)
         for _ in range(count):
             sounds = classes[_below(rng, len(classes))]
-            sound = sounds[_below(rng, len(sounds))]
-            lanes[sound.label if settings.overlap else ""].append((sound, len(store[sound.clip.digest])))
+            event = _with_effects(rng, sounds[_below(rng, len(sounds))], store, settings)
+            lanes[event.label if settings.overlap else ""].append(event)
         placed = []
         for lane in lanes.values():
-            slack = clip - sum(length for _, length in lane) - gap * (len(lane) - 1)
+            slack = clip - sum(event.length for event in lane) - gap * (len(lane) - 1)
             if slack < 0:
                 break
             taken = 0
-            for (sound, length), shift in zip(
-                lane, sorted(_below(rng, slack + 1) for _ in lane), strict=True
-            ):
-                placed.append(Excerpt(sound.clip.name, sound.clip.digest, taken + shift, length, sound.label))
-                taken += length + gap
+            for event, shift in zip(lane, sorted(_below(rng, slack + 1) for _ in lane), strict=True):
+                placed.append(replace(event, start=taken + shift))
+                taken += event.length + gap
         else:
             return tuple(sorted(placed, key=lambda event: event.start))
     raise InputError(f"{count} events of so few classes do not fit one clip; lower max_events")

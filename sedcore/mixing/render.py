@@ -10,6 +10,7 @@ from sedcore.files import atomic, cache_key, claim_folder, read_json, write_json
 from sedcore.labels.table import LabelKind
 from sedcore.labels.write import write_labels
 from sedcore.mixing.plan import Plan, PlannedClip
+from sedcore.mixing.scaper_engine import ScaperEngine
 from sedcore.mixing.settings import MixSettings
 from sedcore.mixing.sources import rms, source_store
 from sedcore.store import ArrayStore
@@ -36,10 +37,19 @@ def audio_path(out: Path, clip: PlannedClip) -> Path:
     return out / clip.split / "audio" / clip.name
 
 
+def _jams_path(out: Path, split: str, name: str) -> Path:
+    return (out / split / "jams" / name).with_suffix(".jams")
+
+
 def write_clips(clips: Sequence[PlannedClip], settings: MixSettings, work: Path, out: Path) -> None:
     events, scenes = source_store(work, "events", settings), source_store(work, "scenes", settings)
+    scaper = ScaperEngine(events, scenes, settings, out) if settings.engine == "scaper" else None
     for clip in clips:
-        samples = np.rint(render_clip(clip, events, scenes, settings.snr_db) * 32767).astype(np.int16)
+        if scaper:
+            mixture = scaper.render(clip, _jams_path(out, clip.split, clip.name))
+        else:
+            mixture = render_clip(clip, events, scenes, settings.snr_db)
+        samples = np.rint(mixture * 32767).astype(np.int16)
         with atomic(audio_path(out, clip), durable=False) as partial, partial.open("wb") as file:
             soundfile.write(file, samples, settings.sample_rate, format="WAV")
 
@@ -55,6 +65,7 @@ def save_plan(plan: Plan, out: Path) -> list[PlannedClip]:
         for clip in old["clips"]:
             if cache_key(old_sound, clip) not in wanted:
                 (out / clip["split"] / "audio" / clip["name"]).unlink(missing_ok=True)
+                _jams_path(out, clip["split"], clip["name"]).unlink(missing_ok=True)
     write_json(path, plan)
     for split in plan.settings.split_sizes:
         labels = plan.labels(split)

@@ -1,6 +1,6 @@
 """What a mixed corpus looks like."""
 
-from typing import Self
+from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -24,22 +24,37 @@ class MixSettings(Settings):
     silence_db: float = Field(25.0, gt=0, description="An event's ends this far below its peak are trimmed")
     fade_seconds: float = Field(0.005, ge=0)
     overlap: bool = Field(False, description="Let events of different classes overlap")
+    folds: int = Field(1, ge=1, description="Training clips take turns among folds that share no recording")
+    unverified: bool = Field(False, description="Also use FSDKaggle2018's clips that nobody verified")
+    engine: Literal["numpy", "scaper"] = "numpy"
+    pitch_shift: float = Field(0, ge=0, le=12, description="Largest shift of an event, in semitones")
+    time_stretch: float = Field(
+        1, ge=1, le=2, description="Largest factor by which an event grows or shrinks"
+    )
+    reverb: float = Field(0, ge=0, le=1, description="Most reverberance of a clip")
 
     @model_validator(mode="after")
     def _events_fit(self) -> Self:
         if self.min_events > self.max_events:
             raise ValueError("min_events is above max_events")
+        if self.engine != "scaper" and (self.pitch_shift or self.time_stretch > 1 or self.reverb):
+            raise ValueError("pitch_shift, time_stretch and reverb need --engine scaper")
+        longest = self.max_event_seconds * self.time_stretch
         in_a_row = min(1, self.max_events) if self.overlap else self.max_events
-        needed = in_a_row * self.max_event_seconds + max(0, in_a_row - 1) * self.min_gap_seconds
+        needed = in_a_row * longest + max(0, in_a_row - 1) * self.min_gap_seconds
         if needed > self.clip_seconds:
             raise ValueError(
-                f"{in_a_row} events of {self.max_event_seconds:g} s do not fit a clip of "
+                f"{in_a_row} events of {longest:g} s do not fit a clip of "
                 f"{self.clip_seconds:g} s; lower max_events or max_event_seconds"
             )
         return self
 
     def samples(self, seconds: float) -> int:
         return int(seconds * self.sample_rate + 1e-6)
+
+    @staticmethod
+    def clip_name(split: str, index: int) -> str:
+        return f"{split}_{index:05d}.wav"
 
     @property
     def split_sizes(self) -> dict[str, int]:

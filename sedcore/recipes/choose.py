@@ -11,7 +11,7 @@ from sedcore.audio import Clip, read_audio
 from sedcore.decoding.durations import TYPICAL
 from sedcore.decoding.spans import runs
 from sedcore.features.activity import band_floor, cluster_energy
-from sedcore.labels.chain import chain_of
+from sedcore.labels.chain import OVERLAPPING_SHARE, chain_of, overlapping_share
 from sedcore.labels.table import LabelKind, LabelTable, classes_of
 from sedcore.recipes.load import load_recipe, value_at
 from sedcore.recipes.schema import Recipe
@@ -34,7 +34,6 @@ IN_NOISE_AND_QUIET = {
     "stages.alignment.search.frame_bonus": (1, 0),
     "decoder.frame_bonus": (2, 1),
 }
-OVERLAPPING_SHARE = 0.03
 
 
 class Choice(Settings):
@@ -178,16 +177,6 @@ def _trust_in_energy(glimpses: dict[Clip, Glimpse]) -> list[Choice]:
 
 
 def _overlap(table: LabelTable) -> Choice:
-    chains = [
-        chain_of(labels.reduced_to(LabelKind.BOUNDARIES))
-        for labels in table.values()
-        if labels.kind.gives(LabelKind.BOUNDARIES)
-    ]
-    shared = [
-        any(len(step) > 1 for step in chain.steps[first : last + 1])
-        for chain in chains
-        for _, first, last in chain.events
-    ]
-    share = statistics.fmean(shared or [0])
-    reason = f"{share:.0%} of events overlap another class" if shared else "these labels cannot show overlaps"
+    share = overlapping_share(table)
+    reason = f"the labels show {share:.0%} of events overlapping another class"
     return Choice(setting="decoder.overlap", value=share > OVERLAPPING_SHARE, reason=reason)

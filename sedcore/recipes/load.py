@@ -28,7 +28,7 @@ def _values(name: str, folder: Path, chosen: Sequence[str], depth: int) -> dict[
         raise InputError(f"{name}: neither a recipe file nor one of {', '.join(sorted(BUILT_IN))}")
     if depth == 0:
         raise InputError(f"{path}: its 'extends' leads in a circle")
-    values = _parse_yaml(read_text(path), str(path))
+    values = parse_yaml(read_text(path), str(path))
     if not isinstance(values, dict):
         raise InputError(f"{path}: a recipe is a mapping, such as 'extends: ctc-cluster'")
     parent = values.pop("extends", None)
@@ -38,7 +38,7 @@ def _values(name: str, folder: Path, chosen: Sequence[str], depth: int) -> dict[
     return merged({**inherited, "name": path.stem}, values)
 
 
-def _parse_yaml(text: str, source: str) -> Any:
+def parse_yaml(text: str, source: str) -> Any:
     try:
         return yaml.safe_load(text)
     except yaml.MarkedYAMLError as error:
@@ -59,7 +59,7 @@ def apply_changes(values: dict[str, Any], changes: Sequence[str]) -> dict[str, A
         for part in parents:
             key = _key(node, part, change)
             node = node.setdefault(key, {}) if isinstance(node, dict) else node[key]
-        node[_key(node, last, change)] = _parse_yaml(text, f"--set {change}")
+        node[_key(node, last, change)] = parse_yaml(text, f"--set {change}")
     return values
 
 

@@ -236,6 +236,10 @@ class Recipe(Settings):
         return order if self.labels.gives(order) and order.gives(self.poorest_labels) else self.labels
 
     @property
+    def uses_unlabelled(self) -> bool:
+        return any(stage.kind in ("tag", "detect") for stage in self.stages)
+
+    @property
     def needs_unlabelled(self) -> bool:
         return any(stage.clips == "unlabelled" for stage in self.fits)
 

@@ -5,24 +5,18 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import jinja2
 import yaml
 
 from sedcore.audio import Clip, read_audio
-from sedcore.files import write_text
 from sedcore.labels.table import LabelTable
-from sedcore.metrics.counts import NOTHING, ScoringSettings
+from sedcore.metrics.counts import ScoringSettings
 from sedcore.metrics.scores import Scores
 from sedcore.model import Model
 from sedcore.report.charts import learning_curves
+from sedcore.report.html import write_page
 from sedcore.report.panels import AXIS_LEFT, AXIS_RIGHT, clip_figure, playable
 
 EXAMPLES = 3
-TEMPLATES = jinja2.Environment(
-    loader=jinja2.PackageLoader("sedcore.report"), autoescape=True, undefined=jinja2.StrictUndefined
-)
-TEMPLATES.filters["percent"] = lambda fraction: f"{100 * fraction:.1f}%"
-TEMPLATES.filters["rate"] = lambda rate: f"{rate:.2f}"
 
 
 def best_and_worst(clip_f: Mapping[str, float], reference: LabelTable) -> dict[str, list[str]]:
@@ -61,18 +55,18 @@ def write_report(
             "sound": playable(samples, sample_rate),
         }
 
-    page = TEMPLATES.get_template("report.html").render(
+    write_page(
+        path,
+        "report.html",
         card=card,
         recipe=yaml.safe_dump(card.recipe.model_dump(mode="json"), sort_keys=False, default_flow_style=None),
         scores=scores,
         scoring=scoring,
         note=note,
         classes=list(scores["segment"]["classes"]),
-        nothing=NOTHING,
         curves={name: learning_curves(fit) for name, fit in card.history.items() if fit.epochs},
         examples={
             title: list(map(example, names)) for title, names in best_and_worst(clip_f, reference).items()
         },
         axis=(AXIS_LEFT, AXIS_RIGHT),
     )
-    write_text(path, page)

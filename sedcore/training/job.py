@@ -110,9 +110,8 @@ def plan_training(
     clips, table = corpus.clips, _usable(corpus.labels, resolved)
     if resolved.adapts:
         resolved, choices = adapted_recipe(recipe, changes, clips, table, corpus.unlabelled)
-    uses_unlabelled = any(stage.kind in ("tag", "detect") for stage in resolved.stages)
-    if uses_unlabelled != bool(corpus.unlabelled):
-        fix = "needs unlabelled audio too; pass" if uses_unlabelled else "cannot use unlabelled audio; drop"
+    if resolved.uses_unlabelled != bool(corpus.unlabelled):
+        fix = "cannot use unlabelled audio; drop" if corpus.unlabelled else "needs unlabelled audio too; pass"
         raise InputError(f"{resolved.name} {fix} --unlabelled")
     clock = resolved.features.clock.strided(max(resolved.network_of(fit).stride for fit in resolved.fits))
     refuse([fault for clip in clips if (fault := misfit(clip.name, table[clip.name], clip.seconds, clock))])

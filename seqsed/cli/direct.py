@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from sedcore.errors import InputError
+from sedcore.labels.table import LabelKind
 from seqsed.cli import options
 from seqsed.cli.options import PATH
 from seqsed.cli.output import exit_if_skipped, print_scores
@@ -18,9 +19,17 @@ LISTED_CLIPS = 10
 @click.argument("model", type=PATH)
 @click.argument("audio", type=PATH, nargs=-1, required=True)
 @click.option("--out", type=PATH, required=True, metavar="FILE", help="The table of events to write.")
+@click.option("--scores", type=PATH, metavar="DIR", help="Also write frame scores, for sed_scores_eval.")
 @options.changes("decoder.distance=euclidean")
 @options.device
-def detect(model: Path, audio: tuple[Path, ...], out: Path, changes: tuple[str, ...], device: str) -> None:
+def detect(
+    model: Path,
+    audio: tuple[Path, ...],
+    out: Path,
+    scores: Path | None,
+    changes: tuple[str, ...],
+    device: str,
+) -> None:
     """Find events in audio files or folders."""
     from sedcore.audio import find_all_audio
     from sedcore.files import check_output_file
@@ -35,7 +44,7 @@ def detect(model: Path, audio: tuple[Path, ...], out: Path, changes: tuple[str, 
 
     loaded = Model.load(model, device=device, changes=changes)
     with step("Detect") as current:
-        found = detect_files(loaded, paths, on_progress=current.update)
+        found = detect_files(loaded, paths, scores_folder=scores, on_progress=current.update)
         if not found.table:
             raise InputError(found.skipped[0])
         events = sum(len(labels.events) for labels in found.table.values())
@@ -52,16 +61,17 @@ def detect(model: Path, audio: tuple[Path, ...], out: Path, changes: tuple[str, 
 @click.option("--out", type=PATH, required=True, metavar="FILE", help="The table of timed labels to write.")
 @options.label_kind
 @options.device
-def align(model: Path, audio: Path, labels: Path, out: Path, label_kind: str | None, device: str) -> None:
+def align(
+    model: Path, audio: Path, labels: Path, out: Path, label_kind: LabelKind | None, device: str
+) -> None:
     """Give times to labels that have none, and list the clips whose labels fit worst."""
     from sedcore.audio import find_audio
     from sedcore.errors import refuse
     from sedcore.files import check_output_file
     from sedcore.labels.checks import rows_without_audio
     from sedcore.labels.read import read_labels
-    from sedcore.labels.table import LabelKind
 
-    paths, given = find_audio(audio), read_labels(labels, kind=LabelKind(label_kind) if label_kind else None)
+    paths, given = find_audio(audio), read_labels(labels, kind=label_kind)
     check_output_file(out, inputs=[labels, *paths.values()])
     refuse(rows_without_audio(given, paths, audio))
 
@@ -99,13 +109,13 @@ def align(model: Path, audio: Path, labels: Path, out: Path, label_kind: str | N
     show_default=True,
     help="Files with detections that the reference lacks: an error, files with no events, or left out.",
 )
+@click.option("--scores", type=PATH, metavar="DIR", help="Frame scores from detect, for PSDS.")
 @options.label_kind
 @click.option("--by-class", is_flag=True, help="Also print each class's scores.")
 @click.option("--json", "as_json", is_flag=True, help="Print every score as JSON.")
 def evaluate(reference: Path, estimate: Path, audio: Path | None, as_json: bool, **given: Any) -> None:
     """Score detections against a reference."""
     from sedcore.labels.read import read_labels
-    from sedcore.labels.table import LabelKind
     from sedcore.metrics.counts import ScoringSettings
     from sedcore.metrics.evaluate import evaluate
 
@@ -117,7 +127,7 @@ def evaluate(reference: Path, estimate: Path, audio: Path | None, as_json: bool,
         },
         "evaluate",
     )
-    true = read_labels(reference, kind=given["label_kind"] and LabelKind(given["label_kind"]))
+    true = read_labels(reference, kind=given["label_kind"])
     if not true:
         raise InputError(f"{reference}: names no files to score")
     seconds = None
@@ -126,6 +136,10 @@ def evaluate(reference: Path, estimate: Path, audio: Path | None, as_json: bool,
 
         seconds = {name: probe(path)[0] for name, path in find_audio(audio).items() if name in true}
     scores = evaluate(true, read_labels(estimate), settings, seconds=seconds, unlisted=given["unlisted"])
+    if given["scores"]:
+        from sedcore.metrics.psds import psds
+
+        scores["psds"] = psds(true, given["scores"])
     if as_json:
         click.echo(json.dumps(scores, indent=2, allow_nan=False))
     else:

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from sedcore.mixing.settings import MixSettings
 
 MIX_PREFIX = "mix."
+MIX_OPTIONS = {"clips": "clips", "snr": "snr_db", "overlap": "overlap", "engine": "engine"}
 DEMO_CLIPS = 600
 DEMO_CHANGES = ("training.epochs=10",)
 DEMO_NOTE = (
@@ -22,36 +23,52 @@ DEMO_NOTE = (
 )
 
 
-def _mix_settings(changes: Sequence[str], **given: Any) -> "MixSettings":
+def _mix_settings(given: dict[str, Any], changes: Sequence[str]) -> "MixSettings":
+    """Takes the mixer's options out of `given`."""
     from sedcore.mixing.settings import MixSettings
     from sedcore.recipes.load import apply_changes
 
-    values = {name: value for name, value in given.items() if value is not None}
+    values = {field: given.pop(option, None) for option, field in MIX_OPTIONS.items()} | {
+        "seed": given["seed"]
+    }
+    values = {field: value for field, value in values.items() if value is not None}
     return MixSettings.parse(apply_changes(values, [c.removeprefix(MIX_PREFIX) for c in changes]), "mixing")
 
 
-def _recipe_changes(changes: Sequence[str], seed: int | None, max_minutes: float | None) -> list[str]:
-    given = {"seed": seed, "max_minutes": max_minutes}
-    return [*changes, *(f"training.{name}={value}" for name, value in given.items() if value is not None)]
+def _recipe_changes(given: dict[str, Any], changes: Sequence[str]) -> list[str]:
+    """Takes the options that stand for a recipe's fields out of `given`."""
+    values = {name: given.pop(name) for name in ("seed", "max_minutes")}
+    return [*changes, *(f"training.{name}={value}" for name, value in values.items() if value is not None)]
 
 
-def _check_device(device: str, scheduler: str | None) -> None:
+def split_changes(given: dict[str, Any]) -> tuple["MixSettings", list[str]]:
+    """For commands that both mix and train: the mixer's settings, and the changes to the recipe."""
+    changes = given.pop("changes")
+    mixing = _mix_settings(given, [change for change in changes if change.startswith(MIX_PREFIX)])
+    return mixing, _recipe_changes(given, [change for change in changes if not change.startswith(MIX_PREFIX)])
+
+
+def check_device(device: str, scheduler: str | None) -> None:
     if device.startswith("cuda") and not scheduler:
         from sedcore.devices import pick_device
 
         pick_device(device)
 
 
-def _check_banks(events: Path, scenes: Path, out: Path, settings: "MixSettings") -> None:
+def check_banks(events: Path, scenes: Path, out: Path, settings: "MixSettings") -> None:
     from sedcore.files import check_output_folder
     from sedcore.mixing.plan import read_banks
 
     check_output_folder(out)
+    if settings.engine == "scaper":
+        from sedcore.mixing.scaper_engine import import_scaper
+
+        import_scaper()
     read_banks(events, scenes, settings)
 
 
 @click.command()
-@options.banks
+@options.banks()
 @options.seed
 @options.changes("max_event_seconds=3")
 @options.cluster
@@ -59,10 +76,8 @@ def mix(events: Path, scenes: Path, out: Path, changes: tuple[str, ...], **given
     """Mix labelled clips from banks of events and scenes."""
     from seqsed.services.server import prefect_server
 
-    settings = _mix_settings(
-        changes, clips=given["clips"], seed=given["seed"], snr_db=given["snr"], overlap=given["overlap"]
-    )
-    _check_banks(events, scenes, out, settings)
+    settings = _mix_settings(given, changes)
+    check_banks(events, scenes, out, settings)
     with prefect_server():
         from seqsed.flows.mix import mix
 
@@ -92,24 +107,22 @@ def mix(events: Path, scenes: Path, out: Path, changes: tuple[str, ...], **given
 @click.option("--work", type=PATH, help="For features and checkpoints.  [default: seqsed-work, beside MODEL]")
 @options.device
 @options.cluster
-def train(
-    out: Path, changes: tuple[str, ...], seed: int | None, max_minutes: float | None, **given: Any
-) -> None:
+def train(out: Path, **given: Any) -> None:
     """Train a detector on audio and its labels."""
     from sedcore.card import read_card
     from sedcore.corpus import read_corpus
     from sedcore.files import check_output_folder
-    from sedcore.labels.table import LabelKind
     from sedcore.training.job import plan_training
     from seqsed.services.server import prefect_server
 
     check_output_folder(out)
-    _check_device(given["device"], given["scheduler"])
-    given["changes"] = _recipe_changes(changes, seed, max_minutes)
-    given["label_kind"] = given["label_kind"] and LabelKind(given["label_kind"])
+    check_device(given["device"], given["scheduler"])
+    given["changes"] = _recipe_changes(given, given["changes"])
     given["labels"], given["unlabelled"] = list(given["labels"]), list(given["unlabelled"])
     reading = {name: given[name] for name in ("audio", "labels", "unlabelled", "label_kind", "skip_missing")}
     corpus = read_corpus(**reading)
+    if corpus.unused:
+        click.echo(f"{corpus.unused} audio files have no row in the labels, and are left out.", err=True)
     plan_training(corpus, out, recipe=given["recipe"], changes=given["changes"])
     with prefect_server():
         from seqsed.flows.train import train
@@ -124,7 +137,7 @@ def train(
 
 
 @click.command()
-@options.banks
+@options.banks()
 @options.recipe
 @options.learn_from
 @options.seed
@@ -150,31 +163,19 @@ def demo(out: Path, changes: tuple[str, ...], **given: Any) -> None:
 
     click.echo(DEMO_NOTE, err=True)
     events, scenes = write_synthetic_bank(claim_folder(out) / "bank")
-    _run_pipeline(events, scenes, out, (*DEMO_CHANGES, *changes), clips=DEMO_CLIPS, note=DEMO_NOTE, **given)
+    _run_pipeline(
+        events, scenes, out, changes=(*DEMO_CHANGES, *changes), clips=DEMO_CLIPS, note=DEMO_NOTE, **given
+    )
 
 
-def _run_pipeline(
-    events: Path,
-    scenes: Path,
-    out: Path,
-    changes: Sequence[str],
-    *,
-    clips: int | None,
-    seed: int | None,
-    max_minutes: float | None,
-    snr: float | None = None,
-    overlap: bool | None = None,
-    **given: Any,
-) -> None:
+def _run_pipeline(events: Path, scenes: Path, out: Path, **given: Any) -> None:
     from sedcore.recipes.load import load_recipe
     from seqsed.services.server import prefect_server
 
-    for_mixing = [change for change in changes if change.startswith(MIX_PREFIX)]
-    mixing = _mix_settings(for_mixing, clips=clips, seed=seed, snr_db=snr, overlap=overlap)
-    changes = _recipe_changes([change for change in changes if change not in for_mixing], seed, max_minutes)
+    mixing, changes = split_changes(given)
     load_recipe(given["recipe"], changes)
-    _check_device(given["device"], given["scheduler"])
-    _check_banks(events, scenes, out, mixing)
+    check_device(given["device"], given["scheduler"])
+    check_banks(events, scenes, out, mixing)
     with prefect_server():
         from seqsed.flows.pipeline import pipeline
 

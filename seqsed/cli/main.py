@@ -7,7 +7,7 @@ import sys
 import click
 
 from sedcore.errors import InputError, SeqsedError
-from seqsed.cli import direct, flows
+from seqsed.cli import direct, flows, research
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
@@ -19,7 +19,17 @@ def seqsed() -> None:
     """
 
 
-for command in (flows.demo, flows.run, flows.mix, flows.train, direct.detect, direct.align, direct.evaluate):
+for command in (
+    flows.demo,
+    flows.run,
+    flows.mix,
+    flows.train,
+    direct.detect,
+    direct.align,
+    direct.evaluate,
+    research.compare,
+    research.fetch,
+):
     seqsed.add_command(command)
 
 

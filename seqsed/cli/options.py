@@ -7,9 +7,11 @@ from typing import Any
 
 import click
 
+from sedcore.labels.table import LabelKind
+
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 PATH = click.Path(path_type=Path)
-LABEL_KINDS = click.Choice(["timed", "boundaries", "sequence", "tags"])
+LABEL_KINDS = click.Choice(LabelKind, case_sensitive=False)
 
 
 def together(*decorators: Decorator) -> Decorator:
@@ -54,30 +56,39 @@ cluster = together(
     click.option("--workers", type=click.IntRange(min=1), help="Local Dask workers.  [default: one a core]"),
     click.option("--scheduler", metavar="ADDRESS", help="Use this Dask scheduler in place of local workers."),
 )
-banks = together(
-    click.option(
-        "--events",
-        type=PATH,
-        required=True,
-        metavar="BANK",
-        help="A folder with one sub-folder a class, or a CSV with path, label and maybe source and fold.",
-    ),
-    click.option(
-        "--scenes", type=PATH, required=True, metavar="BANK", help="Background recordings, likewise."
-    ),
-    click.option(
-        "--out", type=PATH, required=True, metavar="DIR", help="A new folder, or one from an earlier run."
-    ),
-    click.option("--clips", type=int, help="Clips in all; a fifth are for testing.  [default: 3000]"),
-    click.option("--snr", type=float, metavar="DB", help="Each event's level over the scene.  [default: 0]"),
-    click.option("--overlap", is_flag=True, default=None, help="Let events of different classes overlap."),
+max_minutes = click.option(
+    "--max-minutes", type=click.FloatRange(0, min_open=True), help="A time budget for each training."
 )
 recipe = together(
     click.option("--recipe", default="auto", show_default=True, help="A recipe's name, or a YAML file."),
-    click.option(
-        "--max-minutes", type=click.FloatRange(0, min_open=True), help="A time budget for training."
-    ),
+    max_minutes,
 )
+
+
+def banks(*, required: bool = True) -> Decorator:
+    return together(
+        click.option(
+            "--events",
+            type=PATH,
+            required=required,
+            metavar="BANK",
+            help="A folder with one sub-folder a class, a CSV with path and label, or a published data set.",
+        ),
+        click.option("--scenes", type=PATH, required=required, metavar="BANK", help="Background recordings."),
+        click.option(
+            "--out", type=PATH, required=True, metavar="DIR", help="A new folder, or an earlier run's."
+        ),
+        click.option("--clips", type=int, help="Clips in all; a fifth are for testing.  [default: 3000]"),
+        click.option(
+            "--snr", type=float, metavar="DB", help="Each event's level over the scene.  [default: 0]"
+        ),
+        click.option(
+            "--overlap", is_flag=True, default=None, help="Let events of different classes overlap."
+        ),
+        click.option(
+            "--engine", type=click.Choice(["numpy", "scaper"]), help="scaper adds effects and JAMS."
+        ),
+    )
 
 
 def changes(example: str) -> Decorator:

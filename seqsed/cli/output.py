@@ -39,6 +39,8 @@ def print_scores(scores: dict[str, Any], *, by_class: bool = False) -> None:
     if "segment" in scores:
         click.echo(f"frame accuracy, event against background: {scores['activity']['frame_accuracy']:.1%}")
         click.echo(f"SD of segment ER over classes: {scores['segment']['macro']['error_rate_sd']:.2f}")
+    for scenario, value in scores.get("psds", {}).items():
+        click.echo(f"PSDS, {scenario.replace('_', ' ')}: {value:.3f}")
     for measure in measures if by_class else ():
         click.echo()
         _table(f"{measure} by class", scores[measure]["classes"])

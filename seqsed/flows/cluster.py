@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import dask
 import distributed
@@ -34,6 +34,12 @@ LOCAL_SETTINGS = {
 }
 
 _shared: ContextVar["Cluster | None"] = ContextVar("cluster", default=None)
+
+
+class Call(NamedTuple):
+    title: str
+    task: Task[..., None]
+    arguments: dict[str, Any]
 
 
 class Cluster:
@@ -86,33 +92,45 @@ class Cluster:
 
     def map(self, title: str, task: Task[..., None], shards: Sequence[Any], **shared: Any) -> None:
         """Run `task` on every shard, with a progress bar. The first failure is raised."""
-        if not shards:
+        titles = (f"{title} {number}/{len(shards)}" for number in range(1, len(shards) + 1))
+        self.chains(
+            title,
+            [
+                [Call(own, task, {"shard": Shard(shard), **shared})]
+                for own, shard in zip(titles, shards, strict=True)
+            ],
+        )
+
+    def chains(self, title: str, chains: Sequence[Sequence[Call]]) -> None:
+        """Run the calls of each chain in order, and the chains side by side."""
+        if not any(chains):
             reused(title)
             return
         with step(title) as current:
-            futures = [
-                self._submit(task, f"{title} {number}/{len(shards)}", shard=Shard(shard), **shared)
-                for number, shard in enumerate(shards, start=1)
-            ]
-            by_dask_future = {future.wrapped_future: future for future in futures}
-            for done, finished in enumerate(
-                distributed.as_completed(by_dask_future, loop=self._runner.client.loop), start=1
-            ):
-                _result(by_dask_future[finished], title)
-                current.update(done / len(shards))
+            submitted = {}
+            for chain in chains:
+                future = None
+                for call in chain:
+                    future = self._submit(call, after=future)
+                    submitted[future.wrapped_future] = (future, call.title)
+            finished = distributed.as_completed(submitted, loop=self._runner.client.loop)
+            for done, dask_future in enumerate(finished, start=1):
+                _result(*submitted[dask_future])
+                current.update(done / len(submitted))
             current.summary = "done"
 
     def run(
         self, title: str, task: Task[..., None], on_wait: Callable[[], None] = lambda: None, **arguments: Any
     ) -> None:
-        future = self._submit(task, title, **arguments)
+        future = self._submit(Call(title, task, arguments))
         while not future.wrapped_future.done():
             on_wait()
             future.wait(POLL_SECONDS)
         _result(future, title)
 
-    def _submit(self, task: Task[..., None], title: str, **arguments: Any) -> Any:
-        return self._runner.submit(task.with_options(task_run_name=title), arguments)
+    def _submit(self, call: Call, after: Any = None) -> Any:
+        task = call.task.with_options(task_run_name=call.title.replace("{", "{{").replace("}", "}}"))
+        return self._runner.submit(task, call.arguments, wait_for=after and [after])
 
 
 def _result(future: Any, title: str) -> None:

@@ -16,6 +16,13 @@ def extract_features(shard: Shard[Sequence[Clip]], settings: FeatureSettings, wo
     store_features(shard.contents, settings, work)
 
 
+@step_task("Time features")
+def time_features(settings: FeatureSettings, work: Path) -> None:
+    from sedcore.features.extract import measure_cost
+
+    measure_cost(settings, work)
+
+
 @step_task("Run stage")
 def run_stage(job: Path, index: int, device: str, threads: int | None) -> None:
     from sedcore.training import stages

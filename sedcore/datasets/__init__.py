@@ -1,0 +1,1 @@
+"""Public data sets: their layouts, and where to get them."""

@@ -1,0 +1,100 @@
+"""Frame scores in sed_scores_eval's format, and the polyphonic sound detection score from them."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path, PurePosixPath
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from sedcore.clock import Clock
+from sedcore.errors import InputError, refuse
+from sedcore.extras import import_extra
+from sedcore.files import write_text
+from sedcore.labels.table import Event, LabelKind, LabelTable, classes_of
+from sedcore.sheets import as_text, from_text
+
+# The two scenarios of DCASE task 4: the first rewards exact times, the second few confusions.
+SCENARIOS: dict[str, dict[str, Any]] = {
+    "scenario_1": {"dtc_threshold": 0.7, "gtc_threshold": 0.7, "alpha_ct": 0},
+    "scenario_2": {"dtc_threshold": 0.1, "gtc_threshold": 0.1, "cttc_threshold": 0.3, "alpha_ct": 0.5},
+}
+
+
+class _WritableFrame(pd.DataFrame):
+    """pandas 3 hands out read-only arrays, which sed_scores_eval's compiled code refuses."""
+
+    @property
+    def _constructor(self) -> type["_WritableFrame"]:
+        return _WritableFrame
+
+    def to_numpy(self, *_args: Any, **_kwargs: Any) -> np.ndarray:  # type: ignore[override]
+        return np.array(self)
+
+
+def score_files(folder: Path, names: Iterable[str]) -> dict[str, Path]:
+    """The library wants one flat folder of files named after the audio, without its extension."""
+    owners: dict[Path, str] = {}
+    for name in names:
+        stem = str(PurePosixPath(name).with_suffix(""))
+        path = folder / f"{stem.replace('%', '%25').replace('/', '%2F')}.tsv"
+        if owners.setdefault(path, name) != name:
+            raise InputError(
+                f"'{name}' and '{owners[path]}' would share one file of frame scores; rename one"
+            )
+    return {name: path for path, name in owners.items()}
+
+
+def write_frame_scores(
+    path: Path, scores: np.ndarray, classes: Sequence[str], clock: Clock, seconds: float
+) -> None:
+    spans = np.array([clock.span(frame, frame + 1, seconds) for frame in range(len(scores))])
+    table = pd.DataFrame(np.hstack([spans, scores]), columns=["onset", "offset", *map(as_text, classes)])
+    write_text(path, table.to_csv(sep="\t", index=False, float_format="%.6f", lineterminator="\n"))
+
+
+def import_psds() -> ModuleType:
+    return import_extra("sed_scores_eval", "psds", "a C compiler")
+
+
+def psds(reference: LabelTable, folder: Path) -> dict[str, float]:
+    """Both scenarios, over the files and classes of `reference`, up to 100 false alarms an hour."""
+    library, classes, files = import_psds(), classes_of(reference), score_files(folder, reference)
+    refuse([f"{path}: no such file of frame scores" for path in files.values() if not path.is_file()])
+    if not classes:
+        raise InputError("PSDS needs a reference with at least one event")
+    # The library sees classes by number, since it cannot take every name.
+    numbers = {label: str(index) for index, label in enumerate(classes)}
+    scores = {name: _read_scores(path, numbers) for name, path in files.items()}
+    truth = {
+        name: [(a, b, numbers[label]) for a, b, label in _joined(labels.reduced_to(LabelKind.TIMED).events)]
+        for name, labels in reference.items()
+    }
+    seconds = {name: float(table["offset"].iloc[-1]) for name, table in scores.items()}
+    return {
+        scenario: float(library.intersection_based.psds(scores, truth, seconds, alpha_st=1, **settings)[0])
+        for scenario, settings in SCENARIOS.items()
+        if len(classes) > 1 or not settings["alpha_ct"]
+    }
+
+
+def _read_scores(path: Path, numbers: dict[str, str]) -> pd.DataFrame:
+    try:
+        table = pd.read_csv(path, sep="\t", dtype=float).rename(columns=from_text)
+    except ValueError as error:
+        raise InputError(f"{path}: not a table of frame scores: {error}") from None
+    columns = ["onset", "offset", *numbers]
+    refuse([f"{path}: has no column '{column}'" for column in columns if column not in table])
+    return _WritableFrame(table[columns].to_numpy(), columns=["onset", "offset", *numbers.values()])
+
+
+def _joined(events: Sequence[Event]) -> list[tuple[float, float, str]]:
+    """Events of one class that touch or overlap become one, as the library requires."""
+    joined: list[tuple[float, float, str]] = []
+    for onset, offset, label, _ in sorted(events, key=lambda event: (event.label, event.onset)):
+        if joined and joined[-1][2] == label and onset <= joined[-1][1]:
+            joined[-1] = (joined[-1][0], max(offset, joined[-1][1]), label)
+        elif offset > onset:
+            joined.append((onset, offset, label))
+    return joined

@@ -1,0 +1,98 @@
+"""Commands for reproducing experiments."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from seqsed.cli import options
+from seqsed.cli.flows import check_banks, check_device, split_changes
+from seqsed.cli.options import PATH
+from seqsed.cli.output import exit_if_skipped
+
+
+def _load_config(context: click.Context, _option: click.Parameter, path: Path | None) -> None:
+    if path is None:
+        return
+    from sedcore.errors import InputError, refuse
+    from sedcore.files import read_text
+    from sedcore.recipes.load import parse_yaml
+
+    values = parse_yaml(read_text(path), str(path))
+    if not isinstance(values, dict):
+        raise InputError(f"{path}: expected a mapping of options, such as 'folds: 4'")
+    known = {option.opts[0].removeprefix("--"): option for option in context.command.params}
+    refuse([f"{path}: '{name}' is not an option of compare" for name in values if name not in known])
+    context.default_map = {
+        str(known[name].name): [value] if known[name].multiple and not isinstance(value, list) else value
+        for name, value in values.items()
+    }
+
+
+@click.command()
+@click.option(
+    "--config",
+    type=PATH,
+    is_eager=True,
+    expose_value=False,
+    callback=_load_config,
+    help="A YAML file with any of these options.",
+)
+@options.banks(required=False)
+@click.option("--audio", type=PATH, help="Your own corpus, in place of banks.")
+@click.option("--labels", type=PATH, multiple=True, metavar="FILE", help="Its labels.")
+@click.option("--sources", type=PATH, metavar="FILE", help="A table of filename and source, to split by.")
+@click.option("--test-audio", type=PATH, help="Its test split.  [default: a fifth of its recordings]")
+@click.option("--test-labels", type=PATH, metavar="FILE")
+@options.unlabelled
+@options.label_kind
+@options.skip_missing
+@click.option("--recipes", metavar="A,B", help="Names or YAML files.  [default: all, at their small size]")
+@click.option(
+    "--folds", default=4, show_default=True, help="With 0, every recipe goes straight to the test split."
+)
+@options.max_minutes
+@options.seed
+@options.changes("training.epochs=5 or mix.max_events=3")
+@options.device
+@options.cluster
+def compare(out: Path, device: str, workers: int | None, scheduler: str | None, **given: Any) -> None:
+    """Compare recipes by cross-validation, and test the best."""
+    from sedcore.comparison.request import CompareRequest
+    from sedcore.files import check_output_folder
+    from sedcore.recipes.load import load_recipe
+    from seqsed.services.server import prefect_server
+
+    mixing, changes = split_changes(given)
+    if recipes := given.pop("recipes"):
+        given["recipes"] = [name.strip() for name in recipes.split(",")]
+    request = CompareRequest.parse(given | {"mixing": mixing, "changes": changes}, "compare")
+    check_output_folder(out)
+    check_device(device, scheduler)
+    if request.events and request.scenes:
+        for recipe in request.recipes:
+            load_recipe(recipe, changes)
+        check_banks(request.events, request.scenes, out, request.mixing_in_folds)
+    else:
+        request.design(out).first_runs(request.recipes, changes, out)
+    with prefect_server():
+        from seqsed.flows.compare import compare
+
+        comparison, skipped = compare(request, out, device, workers, scheduler)
+    click.echo("\n\n".join(table.markdown() for table in comparison.overview()))
+    click.echo(f"\nReport: {out / 'report.html'}")
+    exit_if_skipped(skipped)
+
+
+@click.command()
+@click.argument("dataset")
+@click.option("--out", type=PATH, metavar="DIR", help="[default: data/DATASET]")
+@click.option("--mirror", metavar="URL", help="Another address that holds the same archives.")
+def fetch(dataset: str, out: Path | None, mirror: str | None) -> None:
+    """Download esc50, fsdkaggle2018 or tut2018, ready to use as a bank."""
+    from sedcore.datasets.fetch import fetch, find_dataset
+
+    found, out = find_dataset(dataset), out or Path("data", dataset)
+    click.echo(f"{found.title}\nLicence: {found.licence}", err=True)
+    fetch(found, out, mirror=mirror)
+    click.echo(out)

@@ -1,0 +1,119 @@
+"""Recipes against each other, by cross-validation."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from prefect import flow
+from prefect.artifacts import create_markdown_artifact
+
+from sedcore.comparison.design import Run
+from sedcore.comparison.request import CompareRequest
+from sedcore.comparison.results import Comparison, RunScores
+from sedcore.files import WORK_FOLDER, claim_folder, read_json, write_json
+from sedcore.metrics.counts import ScoringSettings
+from sedcore.report.html import write_page
+from sedcore.trial import ScoreShard, detection_shards, score_shards, total_scores
+from seqsed.flows.cluster import SHARD_CLIPS, Call, Cluster, dask_cluster
+from seqsed.flows.features import ensure_features
+from seqsed.flows.mix import mix
+from seqsed.tasks.training import publish_model, run_stage, time_features
+from seqsed.tasks.trial import detect_events, score_clips
+
+OTHER_DISTANCE = {"pearson": "euclidean", "euclidean": "pearson"}
+
+
+@flow(name="compare")
+def compare(
+    request: CompareRequest,
+    out: Path,
+    device: str = "auto",
+    workers: int | None = None,
+    scheduler: str | None = None,
+) -> tuple[Comparison, list[str]]:
+    """Run recipes × folds, then the best recipe on the test split. Also returns why files were skipped."""
+    out = claim_folder(out.absolute())
+    work, changes = out / WORK_FOLDER, request.changes
+    with dask_cluster(workers, scheduler) as cluster:
+        skipped = []
+        if request.events and request.scenes:
+            skipped = mix(request.events, request.scenes, out / "mix", request.mixing_in_folds, work)
+        design = request.design(out / "mix")
+        runs = design.first_runs(request.recipes, changes, work)
+        comparison = Comparison(
+            training_clips=len(design.training.clips),
+            test_clips=len(design.test.clips),
+            folds=design.folds,
+            changes=changes,
+            runs=_train_and_score(cluster, runs, device),
+        )
+        if design.folds:
+            best = next(run.recipe for run in runs if run.job.recipe.name == comparison.best())
+            final = replace(design.run(best, None, changes, work), model=out / "model")
+            (comparison.test,) = _train_and_score(cluster, [final], device)
+    write_json(out / "comparison.json", comparison, indent=2)
+    write_page(out / "report.html", "comparison.html", comparison=comparison)
+    create_markdown_artifact(
+        "\n\n".join(table.markdown() for table in comparison.overview()), key="comparison"
+    )
+    return comparison, [*skipped, *design.training.skipped, *design.test.skipped]
+
+
+def _train_and_score(cluster: Cluster, runs: Sequence[Run], device: str) -> list[RunScores]:
+    work = runs[0].job.work
+    for features in dict.fromkeys(run.job.recipe.features for run in runs):
+        sharing = [run for run in runs if run.job.recipe.features == features]
+        clips = [clip for run in sharing for clip in (*run.job.all_clips, *run.scored_on.clips)]
+        ensure_features(cluster, f"Features for {sharing[0].job.recipe.name}", clips, features, work)
+        if not features.cost_file(work).exists():
+            cluster.run("Time features", time_features, settings=features, work=work)
+    threads = max(1, (cluster.training_threads or 1) // len(runs))
+    cluster.chains("Train", [_training_calls(run, device, threads) for run in runs])
+
+    trials = [_trials(run) for run in runs]
+    shards = [shard for variants in trials for trial in variants for shard in trial]
+    undetected = [shard.detection for shard in shards if not shard.detection.result.exists()]
+    cluster.map("Detect", detect_events, undetected, device=device)
+    cluster.map("Score", score_clips, [shard for shard in shards if not shard.result.exists()])
+    return [_scores(run, variants) for run, variants in zip(runs, trials, strict=True)]
+
+
+def _training_calls(run: Run, device: str, threads: int) -> list[Call]:
+    job, common = run.job, {"job": run.job.save(), "device": device}
+    calls = [
+        Call(f"{run.title}: {stage.name}", run_stage, {**common, "index": index, "threads": threads})
+        for index, stage in enumerate(job.recipe.stages)
+        if not job.is_done(index)
+    ]
+    if calls or not job.is_published_at(run.model):
+        calls.append(Call(f"{run.title}: publish", publish_model, {**common, "out": run.model}))
+    return calls
+
+
+def _trials(run: Run) -> list[list[ScoreShard]]:
+    """The run's own trial and, for a clustering recipe, one with the other distance."""
+    decoder, variants = run.job.recipe.decoder, [list[str]()]
+    if decoder.kind == "cluster":
+        variants.append([f"decoder.distance={OTHER_DISTANCE[decoder.distance]}"])
+    detections = (
+        detection_shards(run.model, run.scored_on.clips, run.job.work, SHARD_CLIPS, changes)
+        for changes in variants
+    )
+    return [score_shards(shards, run.scored_on.labels, ScoringSettings()) for shards in detections]
+
+
+def _scores(run: Run, trials: list[list[ScoreShard]]) -> RunScores:
+    job, (own, *others) = run.job, map(total_scores, trials)
+    kinds = [*dict.fromkeys(labels.kind.value for labels in job.labels.values())]
+    return RunScores(
+        recipe=job.recipe.name,
+        fold=run.fold,
+        labels=", ".join(kinds + ["unlabelled"] * bool(job.unlabelled)),
+        features=job.recipe.features.kind,
+        is_two_pass=job.recipe.needs_unlabelled,
+        minutes=sum(fit.seconds for fit in job.history().values()) / 60,
+        feature_ms=read_json(job.recipe.features.cost_file(job.work)),
+        scores=own,
+        distance=getattr(job.recipe.decoder, "distance", None),
+        other_distance=others[0] if others else None,
+    )

@@ -47,8 +47,9 @@ def main(corpus: Path, options: tuple[str, ...], out: Path, only: tuple[int, ...
             given = [*options, *(f"--set={change}" for change in changes)]
             rows[name] = kept(out / f"{index}.json", partial(measure, corpus, out / f"model-{index}", given))
     if set(SEEDS) <= set(rows):
-        for title, statistic in [("mean of seeds", statistics.fmean), ("SD of seeds", statistics.stdev)]:
-            rows[title] = {name: statistic([rows[seed][name] for seed in SEEDS]) for name in MEASURES}
+        by_seed = {name: [rows[seed][name] for seed in SEEDS] for name in MEASURES}
+        rows["mean of seeds"] = {name: statistics.fmean(values) for name, values in by_seed.items()}
+        rows["SD of seeds"] = {name: statistics.stdev(values) for name, values in by_seed.items()}
     print_table(rows.items(), MEASURES)
 
 

@@ -16,7 +16,7 @@ TAGGED_SHARE = 1 / 3
 
 @dataclass(frozen=True)
 class Corpus:
-    """Checked audio with its labels. `skipped` names rows with no audio, and `unused` counts files with no row."""
+    """`skipped` names the rows that have no audio, and `unused` counts the files that have no row."""
 
     clips: list[Clip]
     labels: LabelTable

@@ -13,5 +13,6 @@ def import_extra(module: str, extra: str, needs: str) -> ModuleType:
             return importlib.import_module(module)
     except ImportError:
         raise InputError(
-            f"{module} is not installed; install {needs}, then in seqsed's folder run: pip install '.[{extra}]'"
+            f"{module} is not installed; install {needs}, then in seqsed's folder run "
+            f"pip install '.[{extra}]'"
         ) from None

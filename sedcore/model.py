@@ -19,7 +19,7 @@ from sedcore.decoding.spans import Decoded
 from sedcore.devices import mixed_precision, pick_device
 from sedcore.errors import InputError, refuse
 from sedcore.features.extract import Extractor
-from sedcore.files import atomic, claim_folder, file_digest, write_json
+from sedcore.files import atomic, chunks, claim_folder, file_digest, write_json
 from sedcore.labels.table import ClipLabels, Event, LabelKind, LabelTable
 from sedcore.networks.base import FrameOutput, Network
 from sedcore.networks.build import build_network
@@ -28,6 +28,8 @@ from sedcore.recipes.load import apply_changes
 from sedcore.recipes.schema import Recipe
 
 BATCH_CLIPS = 16
+# In output frames. A window's margins are context only.
+LONGEST_WHOLE, WINDOW, WINDOW_MARGIN = 800, 144, 24
 OnScores = Callable[[np.ndarray, float], None]
 
 
@@ -92,10 +94,30 @@ class Model(nn.Module):
     @torch.inference_mode()
     def frame_outputs(self, features: Sequence[Tensor]) -> FrameOutput:
         """The network's outputs for clips of one length, on the CPU."""
-        batch = torch.stack(list(features)).to(self.device).float()
+        batch = torch.stack(list(features))
+        if batch.shape[1] <= LONGEST_WHOLE * self.network.stride:
+            return self._run(batch)
+        by_clip = [self._run_in_windows(clip) for clip in batch]
+        return FrameOutput(*map(torch.stack, zip(*by_clip, strict=True)))
+
+    def _run(self, batch: Tensor) -> FrameOutput:
+        batch = batch.to(self.device).float()
         with mixed_precision(self.device):
             output = self.network(batch)
         return FrameOutput(output.logits.float().cpu(), output.bottleneck.cpu())
+
+    def _run_in_windows(self, features: Tensor) -> list[Tensor]:
+        """Each window is read against its own noise floor, which drifts in a long recording."""
+        stride = self.network.stride
+        frames = -(-len(features) // stride)
+        kept: list[list[Tensor]] = []
+        for starts in chunks(range(0, frames, WINDOW - 2 * WINDOW_MARGIN), BATCH_CLIPS):
+            firsts = [min(max(start - WINDOW_MARGIN, 0), frames - WINDOW) for start in starts]
+            rows = torch.tensor(firsts)[:, None] * stride + torch.arange(WINDOW * stride)
+            output = self._run(features[rows.clamp(max=len(features) - 1)])
+            for index, (start, first) in enumerate(zip(starts, firsts, strict=True)):
+                kept.append([part[index, start - first :][: WINDOW - 2 * WINDOW_MARGIN] for part in output])
+        return [torch.cat(parts) for parts in zip(*kept, strict=True)]
 
     def batched_outputs(self, clips: Iterable[Features]) -> Iterator[tuple[FrameOutput, list[float]]]:
         # Padding would make a result depend on the other clips, so only equal lengths share a batch.

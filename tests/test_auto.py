@@ -86,6 +86,21 @@ def test_the_level_of_a_recording_does_not_matter(from_order, corpus):
         assert loud.labels == quiet.labels
 
 
+def test_a_long_recording_scores_as_its_clips_do(from_order, corpus):
+    model, reference = from_order[0], read_labels(corpus / "test/strong.tsv")
+    rate = model.card.recipe.features.sample_rate
+    samples = np.concatenate(
+        [read_audio(corpus / "test/audio" / name, sample_rate=rate) for name in reference]
+    )
+    (found,) = model.detect([Features(model.features(samples[: -rate // 7]), len(samples) / rate - 1 / 7)])
+    joined = ClipLabels.timed(
+        Event(event.onset + 5 * index, event.offset + 5 * index, event.label)
+        for index, labels in enumerate(reference.values())
+        for event in labels.events
+    )
+    assert evaluate({"all": joined}, {"all": found})["event"]["micro"]["f"] > 0.75
+
+
 def test_silence_and_very_short_audio_hold_no_events(from_order):
     model = from_order[0]
     clips = [

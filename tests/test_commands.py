@@ -16,7 +16,7 @@ from conftest import mix_here, seqsed
 from sedcore.labels.read import read_labels
 from sedcore.mixing.settings import MixSettings
 
-DEMO = ("demo", "--recipe", "ctc-cluster", "--out", "out")
+DEMO = ("demo", "--out", "out")
 
 
 @pytest.fixture(scope="module")
@@ -31,13 +31,13 @@ def test_the_demo_learns_and_says_it_is_synthetic(demo):
     out, result = demo
     assert json.loads((out / "metrics.json").read_text())["segment"]["micro"]["f"] >= 0.6
     assert "synthetic" in result.stderr and "report.html" in result.stdout
-    assert len(result.stderr.splitlines()) < 30 and "Warning" not in result.stderr
+    assert len(result.stderr.splitlines()) < 45 and "Warning" not in result.stderr
 
 
 def test_the_history_is_kept_and_the_services_are_gone(demo, prefect_home):
     with sqlite3.connect(prefect_home / "prefect.db") as database:
         states = dict(database.execute("select name, state_type from task_run"))
-    assert states["Stage tagger"] == states["Report 1/1"] == "COMPLETED"
+    assert states["Stage detector"] == states["Report 1/1"] == "COMPLETED"
     ours = [
         process
         for process in psutil.process_iter(["environ", "cmdline"])
@@ -50,7 +50,7 @@ def test_the_history_is_kept_and_the_services_are_gone(demo, prefect_home):
 def test_a_second_run_reuses_every_stage(demo):
     out, first = demo
     second = seqsed(*DEMO, cwd=out.parent)
-    steps = second.stderr.splitlines()[1:]
+    steps = [line for line in second.stderr.splitlines()[1:] if not line.startswith("Chose")]
     assert len(steps) >= 9 and all(line.endswith(": reused") for line in steps)
     assert second.stdout == first.stdout
 
@@ -107,7 +107,18 @@ def test_class_names_stay_text_in_the_report(banks, browser, tmp_path):
         "--workers",
         "1",
     ]
-    seqsed("run", "--events", tmp_path / "events", "--scenes", banks[1], "--out", tmp_path / "out", *brief)
+    seqsed(
+        "run",
+        "--events",
+        tmp_path / "events",
+        "--scenes",
+        banks[1],
+        "--out",
+        tmp_path / "out",
+        "--recipe",
+        "ctc-cluster",
+        *brief,
+    )
     page = browser.new_page()
     page.goto((tmp_path / "out/report.html").as_uri())
     assert page.inner_text(".sortable tbody th") == label and page.locator("img[src=x]").count() == 0

@@ -21,6 +21,7 @@ from sedcore.mixing.bank import read_bank
 from sedcore.mixing.settings import MixSettings
 
 TUT = "TUT-urban-acoustic-scenes-2018-development"
+FSD = "FSDKaggle2018.meta"
 rng = np.random.default_rng(0)
 
 
@@ -41,9 +42,9 @@ ARCHIVES = {
     },
     "fsdkaggle2018": {
         "FSDKaggle2018.meta.zip": {
-            "FSDKaggle2018.meta/train_post_competition.csv": "fname,label,manually_verified,freesound_id,license\n"
+            f"{FSD}/train_post_competition.csv": "fname,label,manually_verified,freesound_id,license\n"
             "a.wav,Bark,1,11,Attribution\nb.wav,Bark,0,12,Attribution\n",
-            "FSDKaggle2018.meta/test_post_competition_scoring_clips.csv": "fname,label,usage,freesound_id,license\n"
+            f"{FSD}/test_post_competition_scoring_clips.csv": "fname,label,usage,freesound_id,license\n"
             "c.wav,Bark,Private,13,Attribution\n",
         },
         "FSDKaggle2018.audio_train.zip": {f"FSDKaggle2018.audio_train/{name}.wav": wav() for name in "ab"},
@@ -51,10 +52,10 @@ ARCHIVES = {
     },
     "tut2018": {
         f"{TUT}.meta.zip": {
-            f"{TUT}/evaluation_setup/fold1_train.txt": "audio/street_traffic-london-8-250-a.wav\tstreet_traffic\n",
+            f"{TUT}/evaluation_setup/fold1_train.txt": "audio/tram-london-8-250-a.wav\ttram\n",
             f"{TUT}/evaluation_setup/fold1_evaluate.txt": "audio/bus-paris-26-871-a.wav\tbus\n",
         },
-        f"{TUT}.audio.1.zip": {f"{TUT}/audio/street_traffic-london-8-250-a.wav": wav()},
+        f"{TUT}.audio.1.zip": {f"{TUT}/audio/tram-london-8-250-a.wav": wav()},
         f"{TUT}.audio.2.zip": {f"{TUT}/audio/bus-paris-26-871-a.wav": wav()},
     },
 }
@@ -93,7 +94,7 @@ def fetched(mirror, tmp_path_factory):
     [
         ("esc50", [("dog", "7", "1"), ("dog", "9", "5")]),
         ("fsdkaggle2018", [("Bark", "11", "1"), ("Bark", "13", "2")]),
-        ("tut2018", [("bus", "paris-26", "2"), ("street_traffic", "london-8", "1")]),
+        ("tut2018", [("bus", "paris-26", "2"), ("tram", "london-8", "1")]),
     ],
 )
 def test_a_fetched_data_set_is_a_bank_with_its_sources_and_folds(fetched, name, expected):

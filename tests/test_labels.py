@@ -2,8 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from sedcore.clock import Clock
 from sedcore.errors import InputError
-from sedcore.labels.checks import lookalike_labels, rows_without_audio
+from sedcore.labels.checks import lookalike_labels, misfit, rows_without_audio
 from sedcore.labels.read import read_labels
 from sedcore.labels.table import ClipLabels, Event, LabelKind, boundary_fault, reduce_table
 from sedcore.labels.write import write_labels
@@ -109,6 +110,12 @@ def test_a_kind_is_inferred_only_where_certain(read):
 def test_bad_tables_name_the_line_and_cause(read, text, message):
     with pytest.raises(InputError, match=message):
         read(text)
+
+
+def test_a_sequence_too_long_to_align_is_refused():
+    labels = ClipLabels(LabelKind.SEQUENCE, tokens=("a", "b") * 1000, origin="order.tsv:2")
+    assert misfit("x.wav", labels, 60, Clock(1000, 4)) is None
+    assert "order.tsv:2: 'x.wav' is too long to align" in misfit("x.wav", labels, 3600, Clock(1000, 4))
 
 
 def test_written_cells_are_not_formulas(tmp_path):

@@ -79,10 +79,12 @@ def test_each_published_size_trains_for_a_few_steps(corpus, tmp_path, name):
 
 
 @pytest.mark.parametrize(
-    ("name", "least"), [("strong-crnn", 0.8), ("weak-attention", 0.4), ("two-pass-mel", 0.3)]
+    ("name", "least"),
+    [("ctc-cluster", 0.6), ("strong-crnn", 0.8), ("weak-attention", 0.4), ("two-pass-mel", 0.3)],
 )
 def test_each_small_size_learns(corpus, tmp_path, name, least):
-    changes = ["training.epochs=1", "training.epoch_steps=250", "training.batch_size=8"]
+    changes = ["training.epochs=1", f"training.epoch_steps={600 if name == 'ctc-cluster' else 250}"]
+    changes.append("training.batch_size=8")
     train(job_for(corpus, tmp_path / "work", name, changes), tmp_path / "model")
     found = detect_files(Model.load(tmp_path / "model"), find_audio(corpus / "test/audio")).table
     assert evaluate(read_labels(corpus / "test/strong.tsv"), found)["segment"]["micro"]["f"] > least

@@ -49,7 +49,7 @@ def subset(corpus: Corpus, clips: Iterable[Clip]) -> Corpus:
 
 @dataclass(frozen=True)
 class Design:
-    """`fold_of` gives each training clip's fold. With no `folds`, every recipe goes straight to the test split."""
+    """`fold_of` gives each training clip's fold. With no `folds`, every recipe is scored on `test`."""
 
     training: Corpus
     test: Corpus

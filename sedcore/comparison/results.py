@@ -66,7 +66,7 @@ def _at(scores: Scores, field: str | Sequence[str]) -> float | None:
 
 
 def _spread(values: Sequence[float | None], *, percent: bool) -> str:
-    known = pd.Series(values, dtype=float).dropna() * (100 if percent else 1)
+    known = pd.Series([value * (100 if percent else 1) for value in values if value is not None], dtype=float)
     if known.empty:
         return ""
     digits = 1 if percent else 2
@@ -158,7 +158,9 @@ class Comparison(BaseModel):
             "Published F*",
             "Published ER*",
         ]
-        note = f"Macro scores, and one core's time for the features. *Measured on other data: {PUBLISHED['raj']['data']}."
+        note = (
+            f"Macro scores; features timed on one core. *Measured on other data: {PUBLISHED['raj']['data']}."
+        )
         return Table("CQT against log-mel", note, columns, rows)
 
     @property

@@ -9,6 +9,9 @@ from sedcore.clock import Clock
 from sedcore.labels.chain import chain_of
 from sedcore.labels.table import ClipLabels, LabelKind, LabelTable
 
+# Aligning keeps a few numbers for each label in each frame.
+MAX_LATTICE = 50_000_000
+
 
 class NameMatcher:
     """Finds the known file that a name differs from only in case, folder or extension."""
@@ -70,5 +73,10 @@ def misfit(name: str, labels: ClipLabels, seconds: float, clock: Clock) -> str |
             f"{labels.origin}: the {len(labels.tokens)} labels of '{name}' need {needed} frames of "
             f"{1000 * clock.frame_seconds:g} ms, but it lasts {seconds:.2f} s; "
             "check the row, or lower features.hop_ms"
+        )
+    if needed * clock.frame_count(seconds) > MAX_LATTICE:
+        return (
+            f"{labels.origin}: '{name}' is too long to align to {len(labels.tokens)} labels, since "
+            f"labels times frames may not pass {MAX_LATTICE:,}; cut it into shorter files"
         )
     return None

@@ -29,7 +29,7 @@ class _WritableFrame(pd.DataFrame):
     def _constructor(self) -> type["_WritableFrame"]:
         return _WritableFrame
 
-    def to_numpy(self, *_args: Any, **_kwargs: Any) -> np.ndarray:  # type: ignore[override]
+    def to_numpy(self, *_args: Any, **_kwargs: Any) -> np.ndarray:
         return np.array(self)
 
 

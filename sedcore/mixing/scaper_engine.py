@@ -34,7 +34,7 @@ def import_scaper() -> ModuleType:
 
 
 class ScaperEngine:
-    """Keeps the sources under `out/sources`, where the JAMS files point, so that scaper can regenerate them."""
+    """Keeps the sources in `out/sources`, so that scaper can regenerate the JAMS files."""
 
     def __init__(self, events: ArrayStore, scenes: ArrayStore, settings: MixSettings, out: Path) -> None:
         self.scaper, self.settings, self.events, self.scenes = import_scaper(), settings, events, scenes

@@ -10,6 +10,9 @@ from sedcore.corpus import read_corpus
 from sedcore.detection import detect_files
 from sedcore.devices import first_free_slot
 from sedcore.errors import InputError
+from sedcore.labels.read import read_labels
+from sedcore.labels.table import LabelKind
+from sedcore.labels.write import write_labels
 from sedcore.model import Model
 from sedcore.recipes.load import load_recipe
 from sedcore.training.job import plan_training
@@ -71,6 +74,20 @@ def test_the_time_budget_ends_training_with_a_model(corpus, tmp_path):
         corpus, tmp_path / "work", changes=["training.epoch_steps=100000", "training.max_minutes=0.01"]
     )
     assert train(job, tmp_path / "model").history["tagger"].stopped_by == "time budget"
+
+
+@pytest.mark.parametrize("recipe", ["ctc-cluster", "auto"])
+def test_a_batch_with_no_events_at_all_trains(corpus, tmp_path, recipe):
+    table = read_labels(corpus / "train/sequence.tsv")
+    first = next(name for name, labels in table.items() if labels.tokens)
+    write_labels(
+        tmp_path / "few.tsv",
+        {n: t for n, t in table.items() if n == first or not t.tokens},
+        LabelKind.SEQUENCE,
+    )
+    changes = ["stages.aligner.training.epoch_steps=1"] if recipe == "auto" else []
+    card = train(plan(corpus, tmp_path / "work", tmp_path / "few.tsv", recipe, changes), tmp_path / "model")
+    assert all(0 < epoch.training_loss < 100 for fit in card.history.values() for epoch in fit.epochs)
 
 
 def test_an_order_recipe_drops_times_before_any_stage(corpus, tmp_path):

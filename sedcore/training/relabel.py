@@ -43,7 +43,7 @@ def align_labels(job: TrainingJob, stage: AlignStage, model: Model, labels: Labe
         cast(FrameNet, model.network).durations.copy_(torch.from_numpy(durations))
     aligned = align(clips)
     doubted = _doubted(aligned, stage.max_doubted_share, protected=set(job.validation))
-    return {name: (timed | aligned)[name] for name in labels if name not in doubted}
+    return {name: aligned.get(name, given) for name, given in labels.items() if name not in doubted}
 
 
 def _doubted(aligned: LabelTable, max_share: float, protected: set[str]) -> set[str]:
@@ -55,9 +55,8 @@ def _doubted(aligned: LabelTable, max_share: float, protected: set[str]) -> set[
     candidates = {name: set(labels.labels) for name, labels in aligned.items() if name not in protected}
     total = Counter(label for classes in candidates.values() for label in classes)
     left, doubted = total.copy(), set()
-    for name in sorted(candidates, key=shortfall.__getitem__, reverse=True)[
-        : int(max_share * len(candidates))
-    ]:
+    worst_first = sorted(candidates, key=shortfall.__getitem__, reverse=True)
+    for name in worst_first[: int(max_share * len(candidates))]:
         # A rare class fits badly because it is rare, so each class keeps most of its clips.
         if shortfall[name] > limit and all(left[c] - 1 >= 0.75 * total[c] for c in candidates[name]):
             left.subtract(candidates[name])

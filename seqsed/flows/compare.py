@@ -10,17 +10,14 @@ from prefect.artifacts import create_markdown_artifact
 from sedcore.comparison.design import Run
 from sedcore.comparison.request import CompareRequest
 from sedcore.comparison.results import Comparison, RunScores
-from sedcore.files import WORK_FOLDER, claim_folder, read_json, write_json
-from sedcore.metrics.counts import ScoringSettings
+from sedcore.comparison.trials import scores_of, trials_of
+from sedcore.files import WORK_FOLDER, claim_folder, write_json
 from sedcore.report.html import write_page
-from sedcore.trial import ScoreShard, detection_shards, score_shards, total_scores
 from seqsed.flows.cluster import SHARD_CLIPS, Call, Cluster, dask_cluster
 from seqsed.flows.features import ensure_features
 from seqsed.flows.mix import mix
 from seqsed.tasks.training import publish_model, run_stage, time_features
 from seqsed.tasks.trial import detect_events, score_clips
-
-OTHER_DISTANCE = {"pearson": "euclidean", "euclidean": "pearson"}
 
 
 @flow(name="compare")
@@ -70,12 +67,12 @@ def _train_and_score(cluster: Cluster, runs: Sequence[Run], device: str) -> list
     threads = max(1, (cluster.training_threads or 1) // len(runs))
     cluster.chains("Train", [_training_calls(run, device, threads) for run in runs])
 
-    trials = [_trials(run) for run in runs]
+    trials = [trials_of(run, SHARD_CLIPS) for run in runs]
     shards = [shard for variants in trials for trial in variants for shard in trial]
     undetected = [shard.detection for shard in shards if not shard.detection.result.exists()]
     cluster.map("Detect", detect_events, undetected, device=device)
     cluster.map("Score", score_clips, [shard for shard in shards if not shard.result.exists()])
-    return [_scores(run, variants) for run, variants in zip(runs, trials, strict=True)]
+    return [scores_of(run, variants) for run, variants in zip(runs, trials, strict=True)]
 
 
 def _training_calls(run: Run, device: str, threads: int) -> list[Call]:
@@ -88,32 +85,3 @@ def _training_calls(run: Run, device: str, threads: int) -> list[Call]:
     if calls or not job.is_published_at(run.model):
         calls.append(Call(f"{run.title}: publish", publish_model, {**common, "out": run.model}))
     return calls
-
-
-def _trials(run: Run) -> list[list[ScoreShard]]:
-    """The run's own trial and, for a clustering recipe, one with the other distance."""
-    decoder, variants = run.job.recipe.decoder, [list[str]()]
-    if decoder.kind == "cluster":
-        variants.append([f"decoder.distance={OTHER_DISTANCE[decoder.distance]}"])
-    detections = (
-        detection_shards(run.model, run.scored_on.clips, run.job.work, SHARD_CLIPS, changes)
-        for changes in variants
-    )
-    return [score_shards(shards, run.scored_on.labels, ScoringSettings()) for shards in detections]
-
-
-def _scores(run: Run, trials: list[list[ScoreShard]]) -> RunScores:
-    job, (own, *others) = run.job, map(total_scores, trials)
-    kinds = [*dict.fromkeys(labels.kind.value for labels in job.labels.values())]
-    return RunScores(
-        recipe=job.recipe.name,
-        fold=run.fold,
-        labels=", ".join(kinds + ["unlabelled"] * bool(job.unlabelled)),
-        features=job.recipe.features.kind,
-        is_two_pass=job.recipe.needs_unlabelled,
-        minutes=sum(fit.seconds for fit in job.history().values()) / 60,
-        feature_ms=read_json(job.recipe.features.cost_file(job.work)),
-        scores=own,
-        distance=getattr(job.recipe.decoder, "distance", None),
-        other_distance=others[0] if others else None,
-    )

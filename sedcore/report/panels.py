@@ -76,7 +76,8 @@ def _draw_scores(axes: Axes, model: Model, output: FrameOutput, times: np.ndarra
     peaks = peaks or sorted(((span.start + span.end - 1) // 2, span.label) for span in decoded.spans)
     for index, (frame, label) in enumerate(peaks):
         place = (times[frame], 1.05 + 0.25 * (index % 2))
-        axes.text(*place, model.card.classes[label], ha="center", size=8, parse_math=False, clip_on=True)
+        side = "left" if frame < 0.05 * len(times) else "right" if frame > 0.95 * len(times) else "center"
+        axes.text(*place, model.card.classes[label], ha=side, size=8, parse_math=False, clip_on=True)
     is_ctc = model.card.recipe.decoder.kind == "cluster"
     axes.set(ylim=(0, 1.6), yticks=[0, 1], ylabel="spikes" if is_ctc else "frame\nscores")
 

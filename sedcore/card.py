@@ -1,17 +1,16 @@
 """The model card: all of a model but its weights."""
 
-import json
 from pathlib import Path
 from typing import Any
 
 from pydantic import Field
 
+from sedcore.drift import Profile
 from sedcore.errors import InputError
-from sedcore.files import read_text
 from sedcore.labels.table import LabelKind
 from sedcore.recipes.choose import Choice
 from sedcore.recipes.schema import Recipe
-from sedcore.settings import Settings
+from sedcore.settings import Settings, read_stored
 from sedcore.training.progress import Progress
 
 CARD_FILE = "card.json"
@@ -36,6 +35,7 @@ class ModelCard(Settings):
     choices: list[Choice]
     data: TrainingData
     validation: dict[str, Any] = {}
+    profile: Profile | None = Field(None, description="Of a sample of the training clips, to measure drift")
     history: dict[str, Progress]
 
 
@@ -44,11 +44,4 @@ def read_card(folder: Path) -> ModelCard:
     if not path.is_file():
         cause = f"not a model folder: it has no {CARD_FILE}" if folder.exists() else "no such folder"
         raise InputError(f"{folder}: {cause}")
-    try:
-        values = json.loads(read_text(path))
-    except json.JSONDecodeError as error:
-        raise InputError(f"{path}:{error.lineno}: not valid JSON: {error.msg}") from None
-    version = values.get("format_version") if isinstance(values, dict) else None
-    if isinstance(version, int) and version > FORMAT_VERSION:
-        raise InputError(f"{path}: format {version} is from a later seqsed; upgrade to open it")
-    return ModelCard.parse(values, str(path))
+    return read_stored(ModelCard, path, FORMAT_VERSION)

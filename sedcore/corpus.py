@@ -1,11 +1,13 @@
 """Audio and its labels, read and checked against each other."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from sedcore.audio import Clip, find_all_audio, find_audio, survey
+from sedcore.audio.find import find_all_audio, find_audio
+from sedcore.audio.survey import Clip, survey
 from sedcore.errors import InputError, refuse
+from sedcore.files import cache_key
 from sedcore.labels.checks import lookalike_labels, rows_without_audio
 from sedcore.labels.read import read_labels
 from sedcore.labels.table import LabelKind, LabelTable, classes_of, combine_tables
@@ -16,7 +18,7 @@ TAGGED_SHARE = 1 / 3
 
 @dataclass(frozen=True)
 class Corpus:
-    """`skipped` names the rows that have no audio, and `unused` counts the files that have no row."""
+    """`skipped` names the rows with no readable audio, and `unused` counts the files with no row."""
 
     clips: list[Clip]
     labels: LabelTable
@@ -36,19 +38,31 @@ def read_corpus(
     """Audio with no row in `labels` is left out, unless it is also under one of `unlabelled`."""
     paths = find_audio(audio)
     table = combine_tables(read_labels(path, kind=label_kind) for path in labels)
-    missing = rows_without_audio(table, paths, audio)
+    skipped = rows_without_audio(table, paths, audio)
     present = {name: given for name, given in table.items() if name in paths}
-    refuse(([] if skip_missing and present else missing) + lookalike_labels(table))
+    refuse(([] if skip_missing and present else skipped) + lookalike_labels(table))
+    clips = survey({name: path for name, path in paths.items() if name in table}, skipped)
+    readable = {clip.name for clip in clips}
+    present = {name: given for name, given in present.items() if name in readable}
     if not classes_of(present):
         raise InputError(f"{labels[0]}: holds no events to learn from")
-    clips = survey({name: path for name, path in paths.items() if name in table})
     known = {clip.digest for clip in clips}
-    others = {clip.digest: clip for clip in survey(find_all_audio(unlabelled)) if clip.digest not in known}
+    more = survey(find_all_audio(unlabelled), skipped)
+    others = {clip.digest: clip for clip in more if clip.digest not in known}
     if unlabelled and not others:
         raise InputError(f"{unlabelled[0]}: all of its audio already has labels")
-    return Corpus(
-        clips, present, list(others.values()), missing, 0 if unlabelled else len(paths) - len(clips)
-    )
+    unused = 0 if unlabelled else len(paths.keys() - table.keys())
+    return Corpus(clips, present, list(others.values()), list(dict.fromkeys(skipped)), unused)
+
+
+def subset(corpus: Corpus, clips: Iterable[Clip]) -> Corpus:
+    kept = list(clips)
+    return replace(corpus, clips=kept, labels={clip.name: corpus.labels[clip.name] for clip in kept})
+
+
+def labelled_key(clips: Sequence[Clip], labels: LabelTable) -> str:
+    """A fingerprint of the audio's content and the labels, wherever the files are."""
+    return cache_key([(clip.name, clip.digest, replace(labels[clip.name], origin="")) for clip in clips])
 
 
 def partly_labelled(corpus: Corpus, share: float) -> Corpus:

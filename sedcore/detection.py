@@ -1,99 +1,100 @@
-"""Detection and alignment on audio files."""
+"""Detection on recordings of any length, in bounded memory."""
 
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
+import torch
 
-from sedcore.audio import probe, read_audio
-from sedcore.errors import InputError, refuse
-from sedcore.labels.checks import misfit
-from sedcore.labels.table import LabelKind, LabelTable
-from sedcore.model import Features, Model
+from sedcore.audio.read import stream_audio
+from sedcore.audio.survey import Clip
+from sedcore.drift import Heard, spectrum_of
+from sedcore.errors import InputError
+from sedcore.excerpts import Place, overlapping, stitch
+from sedcore.labels.table import ClipLabels, LabelTable
+from sedcore.model import WINDOW_STEP, Features, Model
 
-OnProgress = Callable[[float], None]
+# In output frames. Both are whole steps of the network's windows, so neighbours agree where they overlap.
+CORE, MARGIN = 20 * WINDOW_STEP, WINDOW_STEP
 
-
-@dataclass(frozen=True)
-class Detections:
-    """The events of each file that could be read, and why each other file could not."""
-
-    table: LabelTable
-    skipped: list[str]
-
-
-def _features(model: Model, path: Path) -> Features:
-    sample_rate = model.card.recipe.features.sample_rate
-    samples = read_audio(path, sample_rate=sample_rate)
-    return Features(model.features(samples), len(samples) / sample_rate)
+Excerpts = Iterable[tuple[Features, Place]]
+OnScores = Callable[[str, np.ndarray, float], None]
 
 
-class _Reader:
-    """Each readable file's features in turn. Afterwards it knows which files those were."""
+def sample_excerpts(model: Model, blocks: Iterable[np.ndarray]) -> Excerpts:
+    """From mono samples at the model's rate."""
+    rate, hop = model.clock.sample_rate, model.clock.hop
+    for samples, place in overlapping(blocks, CORE * hop, MARGIN * hop):
+        yield Features(model.features(samples), len(samples) / rate), place.scaled(1 / rate)
 
-    def __init__(self, model: Model, paths: Mapping[str, Path], on_progress: OnProgress | None) -> None:
-        self.names: list[str] = []
-        self.skipped: list[str] = []
-        self._model, self._paths, self._on_progress = model, paths, on_progress
 
-    def __iter__(self) -> Iterator[Features]:
-        for index, (name, path) in enumerate(self._paths.items()):
-            if self._on_progress:
-                self._on_progress(index / len(self._paths))
+def file_excerpts(model: Model, path: Path) -> Excerpts:
+    return sample_excerpts(model, stream_audio(path, sample_rate=model.clock.sample_rate))
+
+
+def _stored_excerpts(model: Model, rows: np.ndarray, seconds: float) -> Excerpts:
+    stride, row_seconds = model.network.stride, model.card.recipe.features.clock.frame_seconds
+    for part, place in overlapping([rows], CORE * stride, MARGIN * stride):
+        place = place.scaled(row_seconds)
+        length = seconds - place.start if place.is_last else len(part) * row_seconds
+        yield Features(torch.tensor(part), length), place
+
+
+def detect_recordings(
+    model: Model, recordings: Iterable[tuple[str, Excerpts]], on_scores: OnScores | None = None
+) -> Iterator[tuple[str, Heard | InputError]]:
+    """What is heard in each named recording, or why it cannot be read.
+
+    `on_scores` gets each recording's name, frame scores and length.
+    """
+    faults: deque[tuple[str, InputError]] = deque()
+    waiting: deque[tuple[str, Place, float, np.ndarray]] = deque()
+
+    def feed() -> Iterator[Features]:
+        for name, excerpts in recordings:
             try:
-                features = _features(self._model, path)
+                for features, place in excerpts:
+                    waiting.append(
+                        (name, place, features.seconds, spectrum_of(features.decibels.numpy(force=True)))
+                    )
+                    yield features
             except InputError as error:
-                self.skipped.append(str(error))
-            else:
-                self.names.append(name)
-                yield features
+                faults.append((name, error))
+
+    parts: list[tuple[Place, ClipLabels]] = []
+    spectra: list[np.ndarray] = []
+    scores: list[np.ndarray] = []
+    for found, frame_scores in model.detect(feed(), with_scores=on_scores is not None):
+        name, place, seconds, spectrum = waiting.popleft()
+        if not place.start:
+            parts, spectra, scores = [], [], []
+        parts.append((place, found))
+        spectra.append(spectrum)
+        if frame_scores is not None:
+            scores.append(frame_scores[place.core(model.clock.frame_seconds)].numpy())
+        if place.is_last:
+            if on_scores:
+                on_scores(name, np.concatenate(scores), place.start + seconds)
+            yield name, Heard(stitch(parts), place.start + seconds, np.mean(spectra, 0).tolist())
+        while faults:
+            yield faults.popleft()
+    yield from faults
+
+
+def hear_stored(model: Model, clips: Sequence[Clip], work: Path) -> dict[str, Heard]:
+    """For clips whose features are in the store under `work`."""
+    store = model.card.recipe.features.store(work)
+    recordings = ((clip.name, _stored_excerpts(model, store[clip.digest], clip.seconds)) for clip in clips)
+    return {name: heard for name, heard in detect_recordings(model, recordings) if isinstance(heard, Heard)}
+
+
+def detect_stored(model: Model, clips: Sequence[Clip], work: Path) -> LabelTable:
+    return {name: heard.found for name, heard in hear_stored(model, clips, work).items()}
 
 
 def detect_files(
-    model: Model,
-    paths: Mapping[str, Path],
-    *,
-    scores_folder: Path | None = None,
-    on_progress: OnProgress | None = None,
-) -> Detections:
-    reader, on_scores = _Reader(model, paths, on_progress), None
-    if scores_folder:
-        from sedcore.metrics.psds import score_files, write_frame_scores
-
-        # The library refuses any other file in the folder, so it cannot carry our mark.
-        files = score_files(scores_folder, paths)
-        if scores_folder.exists() and set(scores_folder.iterdir()) - set(files.values()):
-            raise InputError(f"{scores_folder}: holds other files; choose a new or empty folder")
-        names = iter(reader.names)
-
-        def on_scores(scores: np.ndarray, seconds: float) -> None:
-            write_frame_scores(files[next(names)], scores, model.card.classes, model.clock, seconds)
-
-    found = list(model.detect(reader, on_scores))
-    return Detections(dict(zip(reader.names, found, strict=True)), reader.skipped)
-
-
-def align_files(
-    model: Model, paths: Mapping[str, Path], labels: LabelTable, *, on_progress: OnProgress | None = None
-) -> Detections:
-    """Time the labels of each file that has some. The least confident file comes first."""
-    labels = {
-        name: given.reduced_to(LabelKind.BOUNDARIES) if given.kind is LabelKind.TIMED else given
-        for name, given in labels.items()
-    }
-    known = set(model.card.classes)
-    problems = [
-        f"{given.origin}: the model does not know the class '{label}'"
-        for given in labels.values()
-        for label in sorted(set(given.labels) - known)
-    ]
-    problems += filter(
-        None, (misfit(name, labels[name], probe(paths[name])[0], model.clock) for name in labels)
-    )
-    refuse(problems)
-    reader = _Reader(model, {name: paths[name] for name in labels}, on_progress)
-    # The reader has always named a clip by the time that its labels are asked for.
-    aligned = list(model.align(reader, (labels[name] for name in reader.names)))
-    rows = sorted(zip(reader.names, aligned, strict=True), key=lambda row: row[1].confidence or 0)
-    return Detections(dict(rows), reader.skipped)
+    model: Model, paths: Mapping[str, Path], on_scores: OnScores | None = None
+) -> Iterator[tuple[str, Heard | InputError]]:
+    recordings = ((name, file_excerpts(model, path)) for name, path in paths.items())
+    return detect_recordings(model, recordings, on_scores)

@@ -1,5 +1,6 @@
 """Whole-or-absent writes, content keys and ownership of output folders."""
 
+import errno
 import hashlib
 import json
 import os
@@ -19,6 +20,7 @@ WORK_FOLDER = "seqsed-work"
 OWNER_MARK = ".seqsed"
 # Part of every cache key. Raise it when the same inputs should give a different result.
 CACHE_VERSION = 1
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 @contextmanager
@@ -32,13 +34,27 @@ def atomic(path: Path, *, durable: bool = True) -> Iterator[Path]:
             with partial.open("rb+") as file:
                 os.fsync(file.fileno())
         partial.replace(path)
+    except OSError as error:
+        if error.errno in NO_ROOM:
+            raise OSError(error.errno, error.strerror, str(path)) from None
+        raise
     finally:
         partial.unlink(missing_ok=True)
 
 
+def remove_partial_files(folder: Path) -> None:
+    """Those that a killed process left. Call it only when nothing else writes to `folder`."""
+    for partial in folder.glob(".*.partial"):
+        partial.unlink(missing_ok=True)
+
+
+def write_bytes(path: Path, content: bytes | memoryview, *, durable: bool = True) -> None:
+    with atomic(path, durable=durable) as partial:
+        partial.write_bytes(content)
+
+
 def write_text(path: Path, text: str) -> None:
-    with atomic(path) as partial:
-        partial.write_text(text, encoding="utf-8", newline="")
+    write_bytes(path, text.encode())
 
 
 def write_json(path: Path, value: Any, *, indent: int | None = None) -> None:

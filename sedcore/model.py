@@ -1,6 +1,6 @@
 """A trained model, and the one path from audio to events."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import groupby, islice
 from pathlib import Path
@@ -11,7 +11,7 @@ import safetensors.torch
 import torch
 from torch import Tensor, nn
 
-from sedcore.audio import Clip
+from sedcore.audio.survey import Clip
 from sedcore.card import CARD_FILE, ModelCard, read_card
 from sedcore.decoding.alignment import align_clips
 from sedcore.decoding.events import Evidence, decode_events
@@ -19,18 +19,19 @@ from sedcore.decoding.spans import Decoded
 from sedcore.devices import mixed_precision, pick_device
 from sedcore.errors import InputError, refuse
 from sedcore.features.extract import Extractor
-from sedcore.files import atomic, chunks, claim_folder, file_digest, write_json
-from sedcore.labels.table import ClipLabels, Event, LabelKind, LabelTable
+from sedcore.files import chunks, claim_folder, file_digest, write_bytes, write_json
+from sedcore.labels.table import ClipLabels, Event, LabelKind
 from sedcore.networks.base import FrameOutput, Network
 from sedcore.networks.build import build_network
 from sedcore.networks.frame_net import FrameNet, Heads
 from sedcore.recipes.load import apply_changes
 from sedcore.recipes.schema import Recipe
+from sedcore.retraining.registry import model_folder
 
 BATCH_CLIPS = 16
 # In output frames. A window's margins are context only.
 LONGEST_WHOLE, WINDOW, WINDOW_MARGIN = 800, 144, 24
-OnScores = Callable[[np.ndarray, float], None]
+WINDOW_STEP = WINDOW - 2 * WINDOW_MARGIN
 
 
 class Features(NamedTuple):
@@ -47,7 +48,8 @@ class Model(nn.Module):
 
     @classmethod
     def load(cls, folder: Path, *, device: str = "auto", changes: Sequence[str] = ()) -> "Model":
-        """`changes`, such as "decoder.distance=euclidean", may touch the decoder only."""
+        """A model or a registry's champion. `changes` may touch the decoder only."""
+        folder = model_folder(folder)
         card = read_card(folder)
         if changes:
             refuse(
@@ -111,12 +113,12 @@ class Model(nn.Module):
         stride = self.network.stride
         frames = -(-len(features) // stride)
         kept: list[list[Tensor]] = []
-        for starts in chunks(range(0, frames, WINDOW - 2 * WINDOW_MARGIN), BATCH_CLIPS):
+        for starts in chunks(range(0, frames, WINDOW_STEP), BATCH_CLIPS):
             firsts = [min(max(start - WINDOW_MARGIN, 0), frames - WINDOW) for start in starts]
             rows = torch.tensor(firsts)[:, None] * stride + torch.arange(WINDOW * stride)
             output = self._run(features[rows.clamp(max=len(features) - 1)])
             for index, (start, first) in enumerate(zip(starts, firsts, strict=True)):
-                kept.append([part[index, start - first :][: WINDOW - 2 * WINDOW_MARGIN] for part in output])
+                kept.append([part[index, start - first :][:WINDOW_STEP] for part in output])
         return [torch.cat(parts) for parts in zip(*kept, strict=True)]
 
     def batched_outputs(self, clips: Iterable[Features]) -> Iterator[tuple[FrameOutput, list[float]]]:
@@ -125,13 +127,13 @@ class Model(nn.Module):
             while batch := list(islice(equal, BATCH_CLIPS)):
                 yield self.frame_outputs([clip.decibels for clip in batch]), [clip.seconds for clip in batch]
 
-    def detect(self, clips: Iterable[Features], on_scores: OnScores | None = None) -> Iterator[ClipLabels]:
-        """Each clip's events. `on_scores` gets each clip's frame scores and its length, in turn."""
+    def detect(
+        self, clips: Iterable[Features], *, with_scores: bool = False
+    ) -> Iterator[tuple[ClipLabels, Tensor | None]]:
+        """Each clip's events and, if asked, its frame scores."""
         for output, seconds in self.batched_outputs(clips):
-            if on_scores:
-                for scores, length in zip(self.frame_scores(output), seconds, strict=True):
-                    on_scores(scores.numpy(), length)
-            yield from map(self.labels, self.decode(output), seconds)
+            scores = list(self.frame_scores(output)) if with_scores else [None] * len(seconds)
+            yield from zip(map(self.labels, self.decode(output), seconds), scores, strict=True)
 
     def align(self, clips: Iterable[Features], given: Iterable[ClipLabels]) -> Iterator[ClipLabels]:
         """Each clip's given labels with times, and a confidence that they are right."""
@@ -146,10 +148,6 @@ class Model(nn.Module):
     def stored(self, clips: Sequence[Clip], work: Path) -> Iterator[Features]:
         store = self.card.recipe.features.store(work)
         return (Features(torch.tensor(store[clip.digest]), clip.seconds) for clip in clips)
-
-    def detect_clips(self, clips: Sequence[Clip], work: Path) -> LabelTable:
-        """As `detect`, for clips whose features are in the store under `work`."""
-        return dict(zip((clip.name for clip in clips), self.detect(self.stored(clips, work)), strict=True))
 
     def decode(self, output: FrameOutput) -> list[Decoded]:
         decoder = self.card.recipe.decoder
@@ -198,5 +196,4 @@ def weights_of(module: nn.Module) -> dict[str, Tensor]:
 
 
 def save_weights(path: Path, weights: Mapping[str, Tensor]) -> None:
-    with atomic(path) as partial:
-        partial.write_bytes(safetensors.torch.save(dict(weights)))
+    write_bytes(path, safetensors.torch.save(dict(weights)))

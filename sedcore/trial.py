@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pydantic import BaseModel, TypeAdapter
 
-from sedcore.audio import Clip
+from sedcore.audio.survey import Clip
 from sedcore.card import read_card
 from sedcore.files import cache_key, chunks, write_json
 from sedcore.labels.table import LabelTable
@@ -26,10 +26,11 @@ class DetectionShard(BaseModel, frozen=True):
     changes: list[str]
 
     def run(self, device: str) -> None:
+        from sedcore.detection import detect_stored
         from sedcore.model import Model
 
         model = Model.load(self.model, device=device, changes=self.changes)
-        write_json(self.result, model.detect_clips(self.clips, self.work))
+        write_json(self.result, detect_stored(model, self.clips, self.work))
 
     def read(self) -> LabelTable:
         return TABLE.validate_json(self.result.read_bytes())

@@ -1,7 +1,7 @@
 """Progress on standard error: a live bar on a terminal, and a line now and then in a log."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from rich.console import Console
@@ -9,10 +9,15 @@ from rich.progress import BarColumn, Progress, TextColumn
 
 LOG_EVERY_SECONDS = 30
 console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+# Each also gets every line, as a flow run's log does.
+listeners: list[Callable[[str], None]] = []
 
 
-def say(text: str) -> None:
-    console.print(text)
+def say(text: str, *, on_screen: bool = True) -> None:
+    if on_screen:
+        console.print(text)
+    for listener in listeners:
+        listener(text)
 
 
 def duration(seconds: float) -> str:

@@ -1,14 +1,21 @@
 import os
+import re
 import shutil
+import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
+import httpx
+import psutil
 import pytest
 import torch
 from hypothesis import settings
 from playwright.sync_api import sync_playwright
 
+from sedcore.audio.find import find_audio
+from sedcore.detection import detect_files
 from sedcore.features.extract import store_features
 from sedcore.files import chunks
 from sedcore.mixing.plan import make_plan, read_banks
@@ -17,7 +24,7 @@ from sedcore.mixing.settings import MixSettings
 from sedcore.mixing.sources import store_sources
 from sedcore.mixing.synthetic import write_synthetic_bank
 from sedcore.training.stages import publish_model, run_stage
-from seqsed.services.environment import NO_USAGE_REPORTS
+from seqsed.environment import NO_USAGE_REPORTS
 
 settings.register_profile("quick", max_examples=60, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
@@ -26,6 +33,20 @@ os.environ.pop("PREFECT_API_URL", None)
 torch.set_num_threads(1)
 
 COMMAND = str(Path(sys.executable).with_name("seqsed"))
+# `auto`, small enough to learn the synthetic sounds in seconds.
+TINY = [
+    "network.channels=[8,16,16]",
+    "network.width=32",
+    "network.dilations=[1]",
+    "features.bands=32",
+    "training.epochs=4",
+    "training.epoch_steps=40",
+    "training.learning_rate=0.01",
+    "stages.aligner.network={channels: [8, 16, 16], width: 32, dilations: []}",
+    "stages.aligner.training.epochs=4",
+    "stages.aligner.training.epoch_steps=40",
+]
+SET_TINY = [f"--set={change}" for change in TINY]
 
 
 @pytest.hookimpl(wrapper=True)
@@ -94,6 +115,61 @@ def train(job, out, device="cpu"):
     for index in range(len(job.recipe.stages)):
         run_stage(job, index, device=device)
     return publish_model(job, out, device=device)
+
+
+def detected(model, audio):
+    return {name: heard.found for name, heard in detect_files(model, find_audio(audio))}
+
+
+def eventually(probe, seconds=150, every=0.3):
+    """The first true value of `probe`."""
+    deadline = time.monotonic() + seconds
+    while not (value := probe()):
+        assert time.monotonic() < deadline, "waited too long"
+        time.sleep(every)
+    return value
+
+
+def processes_with(name, value):
+    found = psutil.process_iter(["environ", "cmdline"])
+    return [process for process in found if (process.info["environ"] or {}).get(name) == str(value)]
+
+
+class Up:
+    """`seqsed up`, started as a shell starts a background job, in a folder with a user's own modules."""
+
+    def __init__(self, folder, **settings):
+        for name in ("flows.py", "tasks.py"):
+            (folder / name).write_text("raise RuntimeError('a module of the user was imported')")
+        self.folder, self.env = folder, os.environ | {"PREFECT_HOME": str(folder / "history")} | settings
+        self.process = subprocess.Popen(
+            [COMMAND, "up", "--port", "0"],
+            cwd=folder,
+            env=self.env | {"STARTED_IN": str(folder)},
+            stdout=subprocess.PIPE,
+            text=True,
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_IGN),
+        )
+        self.printed = "".join(self.process.stdout.readline() for _ in range(4))
+        self.api = self.env["PREFECT_API_URL"] = re.search(r"PREFECT_API_URL=(\S+)", self.printed)[1]
+
+    def call(self, path, **body):
+        return httpx.post(self.api + path, json=body, timeout=60).raise_for_status().json()
+
+    def family(self):
+        return processes_with("STARTED_IN", self.folder)
+
+    def stop(self, how=signal.SIGTERM):
+        self.process.send_signal(how)
+        self.process.communicate(timeout=90)
+        return self.process.returncode
+
+
+@pytest.fixture(scope="session")
+def up(tmp_path_factory):
+    service = Up(tmp_path_factory.mktemp("up"))
+    yield service
+    service.stop()
 
 
 def seqsed(*arguments, status=0, **options):

@@ -7,11 +7,12 @@ import shutil
 import numpy as np
 import pytest
 import soundfile
-from conftest import mix_here, seqsed, train
+from conftest import detected, mix_here, seqsed, train
 
-from sedcore.audio import find_audio, read_audio
+from sedcore.aligning import align_files
+from sedcore.audio.find import find_audio
+from sedcore.audio.read import read_audio
 from sedcore.corpus import read_corpus
-from sedcore.detection import align_files, detect_files
 from sedcore.errors import InputError
 from sedcore.labels.read import read_labels
 from sedcore.labels.table import ClipLabels, Event, LabelKind
@@ -40,7 +41,7 @@ def learned(corpus, folder, *labels, changes=QUICK, unlabelled=()):
 
 
 def scores(model, corpus, settings=None):
-    found = detect_files(model, find_audio(corpus / "test/audio")).table
+    found = detected(model, corpus / "test/audio")
     return evaluate(read_labels(corpus / "test/strong.tsv"), found, settings), found
 
 
@@ -82,7 +83,9 @@ def test_the_level_of_a_recording_does_not_matter(from_order, corpus):
     model = from_order[0]
     for path in sorted((corpus / "test/audio").iterdir())[:10]:
         samples = read_audio(path, sample_rate=model.card.recipe.features.sample_rate)
-        loud, quiet = model.detect(Features(model.features(samples * gain), 5.0) for gain in (1, 0.001))
+        (loud, _), (quiet, _) = model.detect(
+            Features(model.features(samples * gain), 5.0) for gain in (1, 0.001)
+        )
         assert loud.labels == quiet.labels
 
 
@@ -92,7 +95,9 @@ def test_a_long_recording_scores_as_its_clips_do(from_order, corpus):
     samples = np.concatenate(
         [read_audio(corpus / "test/audio" / name, sample_rate=rate) for name in reference]
     )
-    (found,) = model.detect([Features(model.features(samples[: -rate // 7]), len(samples) / rate - 1 / 7)])
+    ((found, _),) = model.detect(
+        [Features(model.features(samples[: -rate // 7]), len(samples) / rate - 1 / 7)]
+    )
     joined = ClipLabels.timed(
         Event(event.onset + 5 * index, event.offset + 5 * index, event.label)
         for index, labels in enumerate(reference.values())
@@ -106,7 +111,7 @@ def test_silence_and_very_short_audio_hold_no_events(from_order):
     clips = [
         Features(model.features(np.zeros(length, np.float32)), length / 16_000) for length in (1, 80_000)
     ]
-    assert [labels.events for labels in model.detect(clips)] == [(), ()]
+    assert [labels.events for labels, _ in model.detect(clips)] == [(), ()]
 
 
 def test_align_times_the_labels_and_puts_wrong_ones_first(from_order, corpus, tmp_path):

@@ -8,13 +8,12 @@ import subprocess
 import sys
 
 import numpy as np
-import psutil
 import pytest
 import soundfile
-from conftest import mix_here, seqsed
+from conftest import SET_TINY, processes_with, seqsed
 
+from sedcore.card import read_card
 from sedcore.labels.read import read_labels
-from sedcore.mixing.settings import MixSettings
 
 DEMO = ("demo", "--out", "out")
 
@@ -38,13 +37,8 @@ def test_the_history_is_kept_and_the_services_are_gone(demo, prefect_home):
     with sqlite3.connect(prefect_home / "prefect.db") as database:
         states = dict(database.execute("select name, state_type from task_run"))
     assert states["Stage detector"] == states["Report 1/1"] == "COMPLETED"
-    ours = [
-        process
-        for process in psutil.process_iter(["environ", "cmdline"])
-        if (process.info["environ"] or {}).get("PREFECT_HOME") == str(prefect_home)
-        and any("spawn_main" in part or "server_process" in part for part in process.info["cmdline"])
-    ]
-    assert not ours
+    commands = [" ".join(process.info["cmdline"]) for process in processes_with("PREFECT_HOME", prefect_home)]
+    assert not [command for command in commands if "spawn_main" in command or "server_process" in command]
 
 
 def test_a_second_run_reuses_every_stage(demo):
@@ -94,52 +88,24 @@ def test_the_report_works_in_a_browser(demo, browser):
     assert not faults and [url for url in requests if not url.startswith("data:")] == [page.url]
 
 
-def test_class_names_stay_text_in_the_report(banks, browser, tmp_path):
+def test_class_names_stay_text_in_the_report(banks, browser, up, tmp_path):
     label = "<img src=x onerror=alert(1)>$\\x$"
     shutil.copytree(banks[0] / "bell", tmp_path / "events" / label)
-    brief = [
-        "--set",
-        "training.epochs=1",
-        "--set",
-        "training.epoch_steps=2",
-        "--clips",
-        "12",
-        "--workers",
-        "1",
-    ]
-    seqsed(
-        "run",
-        "--events",
-        tmp_path / "events",
-        "--scenes",
-        banks[1],
-        "--out",
-        tmp_path / "out",
-        "--recipe",
-        "ctc-cluster",
-        *brief,
-    )
+    given = ["--events", tmp_path / "events", "--scenes", banks[1], "--out", tmp_path / "out", "--clips=12"]
+    brief = ["--recipe=ctc-cluster", "--set=training.epochs=1", "--set=training.epoch_steps=2", "--workers=1"]
+    seqsed("run", *given, *brief, env=up.env)
     page = browser.new_page()
     page.goto((tmp_path / "out/report.html").as_uri())
     assert page.inner_text(".sortable tbody th") == label and page.locator("img[src=x]").count() == 0
 
 
-def test_mixing_on_three_workers_gives_the_bytes_of_one_process(banks, tmp_path):
-    given = ["--clips", "12", "--seed", "3", "--overlap", "--workers", "3"]
-    seqsed("mix", "--events", banks[0], "--scenes", banks[1], "--out", tmp_path / "flow", *given)
-    mix_here(*banks, tmp_path / "here", MixSettings(clips=12, seed=3, overlap=True))
-    files = [path.relative_to(tmp_path / "here") for path in (tmp_path / "here").rglob("*.*")]
-    assert len(files) > 20
-    assert all((tmp_path / "flow" / f).read_bytes() == (tmp_path / "here" / f).read_bytes() for f in files)
-
-
-def test_a_failed_task_fails_the_command(corpus, tmp_path):
+def test_training_leaves_out_and_lists_a_file_with_nan(corpus, up, tmp_path):
     audio = shutil.copytree(corpus / "test/audio", tmp_path / "audio")
     soundfile.write(audio / "test_00002.wav", np.full(80_000, np.nan), 16000, "FLOAT")
-    given = ["--labels", corpus / "test/sequence.tsv", "--recipe", "ctc-cluster", "--out", tmp_path / "model"]
-    result = seqsed("train", audio, *given, status=2)
-    assert result.stderr == f"error: {audio}/test_00002.wav: holds samples that are NaN or infinite\n"
-    assert not (tmp_path / "model").exists()
+    given = ["--labels", corpus / "test/strong.tsv", *SET_TINY, "--set=training.epochs=1", "--workers=1"]
+    result = seqsed("train", audio, *given, "--out", tmp_path / "model", status=3, env=up.env)
+    assert result.stderr.endswith(f"skipped {audio}/test_00002.wav: holds samples that are NaN or infinite\n")
+    assert read_card(tmp_path / "model").data.clips == 29
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,9 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sedcore.audio import find_audio, read_audio, survey
+from sedcore.audio.find import find_audio
+from sedcore.audio.read import read_audio
+from sedcore.audio.survey import survey
 from sedcore.clock import Clock
 from sedcore.features.extract import Extractor, store_features
 from sedcore.features.settings import FeatureSettings

@@ -3,12 +3,10 @@
 import numpy as np
 import pytest
 import torch
-from conftest import train
+from conftest import detected, train
 
-from sedcore.audio import find_audio
 from sedcore.corpus import partly_labelled, read_corpus
 from sedcore.decoding.threshold import decode_by_threshold
-from sedcore.detection import detect_files
 from sedcore.errors import InputError
 from sedcore.features.extract import Extractor
 from sedcore.labels.read import read_labels
@@ -86,7 +84,7 @@ def test_each_small_size_learns(corpus, tmp_path, name, least):
     changes = ["training.epochs=1", f"training.epoch_steps={600 if name == 'ctc-cluster' else 250}"]
     changes.append("training.batch_size=8")
     train(job_for(corpus, tmp_path / "work", name, changes), tmp_path / "model")
-    found = detect_files(Model.load(tmp_path / "model"), find_audio(corpus / "test/audio")).table
+    found = detected(Model.load(tmp_path / "model"), corpus / "test/audio")
     assert evaluate(read_labels(corpus / "test/strong.tsv"), found)["segment"]["micro"]["f"] > least
 
 

@@ -3,11 +3,9 @@ import shutil
 
 import pytest
 import torch
-from conftest import train
+from conftest import detected, train
 
-from sedcore.audio import find_audio
 from sedcore.corpus import read_corpus
-from sedcore.detection import detect_files
 from sedcore.devices import first_free_slot
 from sedcore.errors import InputError
 from sedcore.labels.read import read_labels
@@ -32,8 +30,8 @@ def test_a_model_folder_needs_nothing_else(corpus, tmp_path):
     shutil.rmtree(tmp_path / "work")
     assert {path.suffix for path in (tmp_path / "model").glob("[!.]*")} == {".json", ".safetensors"}
     assert len(card.classes) == 8 and "token_error_rate" in card.validation["sequence"]
-    found = detect_files(Model.load(tmp_path / "model"), find_audio(corpus / "test/audio/test_00000.wav"))
-    assert list(found.table) == ["test_00000.wav"]
+    found = detected(Model.load(tmp_path / "model"), corpus / "test/audio/test_00000.wav")
+    assert list(found) == ["test_00000.wav"]
 
 
 def test_an_interrupted_fit_resumes_to_the_same_weights(corpus, tmp_path, monkeypatch):

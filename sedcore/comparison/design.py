@@ -1,11 +1,10 @@
 """Which clips each run of a comparison trains and is scored on."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from sedcore.audio import Clip
-from sedcore.corpus import TAGGED_SHARE, Corpus, partly_labelled
+from sedcore.corpus import TAGGED_SHARE, Corpus, partly_labelled, subset
 from sedcore.datasets.layouts import video_of
 from sedcore.errors import InputError, refuse
 from sedcore.files import stable_fraction
@@ -40,11 +39,6 @@ def read_sources(path: Path) -> dict[str, str]:
     if not sheet.columns:
         raise InputError(f"{path}: no header with the columns filename and source")
     return {file_name(sheet, row): row[sheet.columns["source"]] for row in sheet.rows}
-
-
-def subset(corpus: Corpus, clips: Iterable[Clip]) -> Corpus:
-    kept = list(clips)
-    return replace(corpus, clips=kept, labels={clip.name: corpus.labels[clip.name] for clip in kept})
 
 
 @dataclass(frozen=True)

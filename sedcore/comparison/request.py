@@ -1,7 +1,8 @@
 """What a user asks to compare."""
 
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from pydantic import Field, model_validator
 
@@ -9,6 +10,7 @@ from sedcore.comparison.design import ALL_RECIPES, Design, read_sources
 from sedcore.corpus import read_corpus
 from sedcore.labels.table import LabelKind
 from sedcore.mixing.settings import MixSettings
+from sedcore.options import MIX_AND_RECIPE, mix_and_recipe
 from sedcore.settings import Settings
 
 
@@ -29,6 +31,15 @@ class CompareRequest(Settings):
     test_labels: Path | None = None
     label_kind: LabelKind | None = None
     skip_missing: bool = False
+
+    @classmethod
+    def of(cls, options: Mapping[str, Any]) -> Self:
+        """From the options of the command or the flow, among which others may be."""
+        values = {name: options[name] for name in cls.model_fields if options.get(name) is not None}
+        values["mixing"], values["changes"] = mix_and_recipe(*(options[name] for name in MIX_AND_RECIPE))
+        if recipes := values.pop("recipes", None):
+            values["recipes"] = [name.strip() for name in recipes.split(",")]
+        return cls.parse(values, "compare")
 
     @model_validator(mode="after")
     def _has_one_kind_of_data(self) -> Self:

@@ -1,21 +1,27 @@
 """Waveforms to features, in torch."""
 
+import math
 import timeit
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from sedcore.audio import Clip, read_audio
+from sedcore.audio.read import stream_audio
+from sedcore.audio.survey import Clip
 from sedcore.devices import cpu_threads
+from sedcore.excerpts import overlapping
 from sedcore.features.settings import FeatureSettings
 from sedcore.files import write_json
 
 # Far below the noise of 24-bit audio, so that a quiet recording keeps its detail.
 MIN_POWER = 1e-16
 HALVING_BLOCK = 64
+# Longer than the longest CQT filter.
+CONTEXT_SECONDS = 4
 
 
 class Extractor(nn.Module):
@@ -65,13 +71,24 @@ def _halve(samples: Tensor, taps: Tensor) -> Tensor:
     return (padded.unfold(-1, span, 2 * HALVING_BLOCK) @ shifted.T).flatten(-2)[..., :length]
 
 
+def feature_blocks(extractor: Extractor, blocks: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
+    """The features of a stream of samples as float16 rows, the same as if it came whole."""
+    settings = extractor.settings
+    # A multiple of 128 frames keeps the CQT's halved sample rates in step.
+    margin = 128 * math.ceil(
+        max(CONTEXT_SECONDS * settings.sample_rate, settings.fft_size) / settings.hop / 128
+    )
+    for samples, place in overlapping(blocks, 16 * margin * settings.hop, margin * settings.hop):
+        rows = extractor(torch.from_numpy(samples).to(next(extractor.buffers()).device))
+        yield rows[place.core(settings.hop)].half().numpy(force=True)
+
+
 def store_features(clips: Sequence[Clip], settings: FeatureSettings, work: Path) -> None:
     """Add one shard with these clips' features to the store under `work`."""
     extractor = Extractor(settings)
-    waveforms = (read_audio(clip.path, sample_rate=settings.sample_rate) for clip in clips)
+    streams = (stream_audio(clip.path, sample_rate=settings.sample_rate) for clip in clips)
     settings.store(work).add_shard(
-        [clip.digest for clip in clips],
-        (extractor(torch.from_numpy(samples)).half().numpy() for samples in waveforms),
+        [clip.digest for clip in clips], (feature_blocks(extractor, stream) for stream in streams)
     )
 
 

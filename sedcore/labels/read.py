@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from sedcore.errors import InputError
-from sedcore.labels.table import ClipLabels, Event, LabelKind, LabelTable, boundary_fault
+from sedcore.labels.table import END, START, ClipLabels, Event, LabelKind, LabelTable, boundary_fault
 from sedcore.sheets import Row, Sheet, from_text, read_sheet, split_line
 
 LIST_COLUMNS = {
@@ -71,7 +71,7 @@ def _with_inferred_columns(sheet: Sheet, kind: LabelKind | None) -> Sheet:
 
 
 def _mostly_boundaries(lists: list[list[str]]) -> bool:
-    return all(token.endswith(("_s", "_e")) for tokens in lists for token in tokens)
+    return all(token.endswith((START, END)) for tokens in lists for token in tokens)
 
 
 def file_name(sheet: Sheet, row: Row) -> str:

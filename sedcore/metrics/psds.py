@@ -1,6 +1,6 @@
 """Frame scores in sed_scores_eval's format, and the polyphonic sound detection score from them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path, PurePosixPath
 from types import ModuleType
 from typing import Any
@@ -44,6 +44,16 @@ def score_files(folder: Path, names: Iterable[str]) -> dict[str, Path]:
                 f"'{name}' and '{owners[path]}' would share one file of frame scores; rename one"
             )
     return {name: path for path, name in owners.items()}
+
+
+def score_writer(
+    folder: Path, names: Iterable[str], classes: Sequence[str], clock: Clock
+) -> Callable[[str, np.ndarray, float], None]:
+    # The library refuses any other file in the folder, so it cannot carry our mark.
+    files = score_files(folder, names)
+    if folder.exists() and set(folder.iterdir()) - set(files.values()):
+        raise InputError(f"{folder}: holds other files; choose a new or empty folder")
+    return lambda name, scores, seconds: write_frame_scores(files[name], scores, classes, clock, seconds)
 
 
 def write_frame_scores(

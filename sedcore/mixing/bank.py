@@ -7,7 +7,8 @@ from pathlib import Path
 
 from scipy.cluster.hierarchy import DisjointSet
 
-from sedcore.audio import Clip, find_audio, survey
+from sedcore.audio.find import find_audio
+from sedcore.audio.survey import Clip, survey
 from sedcore.datasets.layouts import Entry, published_bank
 from sedcore.errors import InputError, refuse
 from sedcore.files import stable_fraction

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-import soundfile
 
-from sedcore.files import atomic, cache_key, claim_folder, read_json, write_json
+from sedcore.audio.write import encoded
+from sedcore.files import cache_key, claim_folder, read_json, remove_partial_files, write_bytes, write_json
 from sedcore.labels.table import LabelKind
 from sedcore.labels.write import write_labels
 from sedcore.mixing.plan import Plan, PlannedClip
@@ -50,8 +50,7 @@ def write_clips(clips: Sequence[PlannedClip], settings: MixSettings, work: Path,
         else:
             mixture = render_clip(clip, events, scenes, settings.snr_db)
         samples = np.rint(mixture * 32767).astype(np.int16)
-        with atomic(audio_path(out, clip), durable=False) as partial, partial.open("wb") as file:
-            soundfile.write(file, samples, settings.sample_rate, format="WAV")
+        write_bytes(audio_path(out, clip), encoded(samples, settings.sample_rate), durable=False)
 
 
 def save_plan(plan: Plan, out: Path) -> list[PlannedClip]:
@@ -68,6 +67,7 @@ def save_plan(plan: Plan, out: Path) -> list[PlannedClip]:
                 _jams_path(out, clip["split"], clip["name"]).unlink(missing_ok=True)
     write_json(path, plan)
     for split in plan.settings.split_sizes:
+        remove_partial_files(out / split / "audio")
         labels = plan.labels(split)
         for kind, name in LABEL_FILES.items():
             write_labels(out / split / name, labels, kind)

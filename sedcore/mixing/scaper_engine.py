@@ -9,11 +9,11 @@ from typing import Any
 from urllib.parse import quote
 
 import numpy as np
-import soundfile
 
+from sedcore.audio.write import encoded
 from sedcore.errors import InputError
 from sedcore.extras import import_extra
-from sedcore.files import atomic
+from sedcore.files import atomic, write_bytes
 from sedcore.mixing.plan import Excerpt, PlannedClip
 from sedcore.mixing.settings import MixSettings
 from sedcore.mixing.sources import rms
@@ -60,10 +60,9 @@ class ScaperEngine:
         path = self.folder / store.folder.name / label / f"{excerpt.digest}.wav"
         if not path.exists():
             samples = store[excerpt.digest]
-            with atomic(path, durable=False) as partial, partial.open("wb") as file:
-                # One more sample than is read, because scaper rounds times down to samples.
-                padded = np.append(samples, samples[-1]) * (0.5 / np.abs(samples).max())
-                soundfile.write(file, padded, self.settings.sample_rate, "FLOAT", format="WAV")
+            # One more sample than is read, because scaper rounds times down to samples.
+            padded = np.append(samples, samples[-1]) * (0.5 / np.abs(samples).max())
+            write_bytes(path, encoded(padded, self.settings.sample_rate, subtype="FLOAT"), durable=False)
         return path
 
     def _generate(self, clip: PlannedClip, level: float, snrs: Sequence[float], reverb: float | None) -> Any:

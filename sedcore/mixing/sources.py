@@ -6,7 +6,8 @@ from typing import Literal
 
 import numpy as np
 
-from sedcore.audio import Clip, read_audio
+from sedcore.audio.read import read_audio
+from sedcore.audio.survey import Clip
 from sedcore.files import cache_key
 from sedcore.mixing.settings import MixSettings
 from sedcore.store import ArrayStore

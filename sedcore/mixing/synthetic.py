@@ -4,9 +4,9 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
-import soundfile
 
-from sedcore.files import atomic
+from sedcore.audio.write import encoded
+from sedcore.files import write_bytes
 
 RATE = 16_000
 SCENE_SECONDS = 14
@@ -63,6 +63,5 @@ def write_synthetic_bank(folder: Path, *, variants: int = 20, scenes: int = 15) 
             time = np.arange(int(rng.uniform(0.6, 1.9) * RATE)) / RATE
             sounds[f"events/{label}/{label}_{index:02d}.wav"] = np.pad(voice(rng, time), RATE // 5)
     for name, samples in sounds.items():
-        with atomic(folder / name, durable=False) as partial, partial.open("wb") as file:
-            soundfile.write(file, 0.5 * samples / np.abs(samples).max(), RATE, format="WAV")
+        write_bytes(folder / name, encoded(0.5 * samples / np.abs(samples).max(), RATE), durable=False)
     return folder / "events", folder / "scenes"

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sedcore.audio import Clip, read_audio
+from sedcore.audio.read import read_audio
+from sedcore.audio.survey import Clip
 from sedcore.decoding.durations import TYPICAL
 from sedcore.decoding.spans import runs
 from sedcore.features.activity import band_floor, cluster_energy
@@ -54,7 +55,12 @@ class Glimpse(NamedTuple):
 
 
 def adapted_recipe(
-    name: str, changes: Sequence[str], clips: Sequence[Clip], table: LabelTable, unlabelled: Sequence[Clip]
+    name: str,
+    changes: Sequence[str],
+    clips: Sequence[Clip],
+    table: LabelTable,
+    unlabelled: Sequence[Clip],
+    kept: Sequence[str],
 ) -> tuple[Recipe, list[Choice]]:
     """A recipe that builds on `auto`, fitted to the data, and the choices that the user left standing."""
     with_events = sorted((clip for clip in clips if table[clip.name].labels), key=lambda clip: clip.digest)
@@ -67,7 +73,7 @@ def adapted_recipe(
         *_trust_in_energy(glimpses),
         _overlap(table),
     ]
-    recipe = load_recipe(name, changes, chosen=[f"{choice.setting}={choice.value}" for choice in choices])
+    recipe = load_recipe(name, changes, chosen=[*(f"{c.setting}={c.value}" for c in choices), *kept])
     idle = set() if unlabelled else {"labelling", "student"}
     if all(labels.kind is LabelKind.TIMED for labels in table.values()):
         idle |= {"aligner", "alignment"}

@@ -247,6 +247,10 @@ class Recipe(Settings):
     def fits(self) -> list[FitStage]:
         return [stage for stage in self.stages if isinstance(stage, FitStage)]
 
+    def up_to(self, index: int) -> Self:
+        """With only the stages before this one."""
+        return self.model_copy(update={"stages": self.stages[:index]})
+
     def network_of(self, stage: FitStage) -> CrnnSettings | FrameNetSettings:
         values = merged(self.network.model_dump(), stage.network)
         return type(self.network).parse(values, f"stage {stage.name}: network")

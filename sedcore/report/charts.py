@@ -1,15 +1,23 @@
-"""Charts as SVG data URIs."""
+"""Charts as data URIs."""
 
-import io
+from collections.abc import Sequence
+from pathlib import Path
 
+import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from sedcore.report.panels import FOUND_COLOUR, TRUE_COLOUR, data_uri
+from sedcore.audio.survey import Clip
+from sedcore.features.settings import FeatureSettings
+from sedcore.labels.table import LabelTable
+from sedcore.report.drawing import FOUND_COLOUR, SHOWN_RANGE_DB, TRUE_COLOUR, draw_events, figure_uri
 from sedcore.training.progress import Progress
 
+EXAMPLE_ROWS = 2000
 
-def learning_curves(progress: Progress) -> str:
+
+def learning_curves(progress: Progress, image_format: str = "svg") -> str:
     figure = Figure(figsize=(5.2, 2.9), layout="constrained")
     axes = figure.subplots()
     numbers = range(1, len(progress.epochs) + 1)
@@ -21,6 +29,27 @@ def learning_curves(progress: Progress) -> str:
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.spines[["top", "right"]].set_visible(False)
     axes.legend(frameon=False)
-    content = io.BytesIO()
-    figure.savefig(content, format="svg")
-    return data_uri("image/svg+xml", content)
+    return figure_uri(figure, image_format)
+
+
+def draw_spectrogram(axes: Axes, decibels: np.ndarray, start: float, end: float) -> None:
+    """`decibels`, shape (frames, bands), lasts from `start` to `end` seconds."""
+    image, extent = decibels.T.astype(np.float32), (start, end, 0, 1)
+    lowest = image.max() - SHOWN_RANGE_DB
+    axes.imshow(image, cmap="magma", vmin=lowest, aspect="auto", origin="lower", extent=extent)
+    axes.set(yticks=[], xlim=(start, end))
+
+
+def example_detections(
+    clips: Sequence[Clip], features: FeatureSettings, work: Path, reference: LabelTable, found: LabelTable
+) -> str:
+    """The start of each clip, from the feature store under `work`."""
+    figure, store = Figure(figsize=(8, 2.1 * len(clips)), dpi=90, layout="constrained"), features.store(work)
+    for clip, part in zip(clips, figure.subfigures(len(clips), squeeze=False).flat, strict=True):
+        spectrogram, events = part.subplots(2, sharex=True)
+        draw_events(events, found[clip.name], reference[clip.name])
+        rows = store[clip.digest][:EXAMPLE_ROWS]
+        draw_spectrogram(spectrogram, rows, 0, len(rows) * features.clock.frame_seconds)
+        title = f"{clip.name}, labelled: {', '.join(reference[clip.name].labels) or 'no events'}"
+        spectrogram.set_title(title[:110], loc="left", size=9, parse_math=False)
+    return figure_uri(figure, "png")

@@ -1,13 +1,18 @@
 """The templates of every report."""
 
+import base64
 from pathlib import Path
 from typing import Any
 
 import jinja2
+import numpy as np
+import soxr
 
+from sedcore.audio.write import encoded
 from sedcore.files import write_text
 from sedcore.metrics.counts import NOTHING
 
+PLAYER_RATE = 32_000
 TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("sedcore.report"), autoescape=True, undefined=jinja2.StrictUndefined
 )
@@ -18,3 +23,14 @@ TEMPLATES.globals["nothing"] = NOTHING
 
 def write_page(path: Path, template: str, **values: Any) -> None:
     write_text(path, TEMPLATES.get_template(template).render(values))
+
+
+def playable(samples: np.ndarray, sample_rate: int) -> str:
+    """A sound as a data URI."""
+    resampled = soxr.resample(samples, sample_rate, PLAYER_RATE)
+    loud = 0.9 * resampled / np.abs(resampled).max(initial=1e-6)
+    return data_uri("audio/mpeg", encoded(loud, PLAYER_RATE, "MP3"))
+
+
+def data_uri(media_type: str, content: bytes) -> str:
+    return f"data:{media_type};base64,{base64.b64encode(content).decode()}"

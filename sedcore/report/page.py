@@ -1,20 +1,20 @@
 """The report of one model on one test set."""
 
-import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import yaml
 
-from sedcore.audio import Clip, read_audio
+from sedcore.audio.read import read_audio
+from sedcore.audio.survey import Clip
 from sedcore.labels.table import LabelTable
 from sedcore.metrics.counts import ScoringSettings
 from sedcore.metrics.scores import Scores
 from sedcore.model import Model
 from sedcore.report.charts import learning_curves
-from sedcore.report.html import write_page
-from sedcore.report.panels import AXIS_LEFT, AXIS_RIGHT, clip_figure, playable
+from sedcore.report.html import playable, write_page
+from sedcore.report.panels import AXIS_LEFT, AXIS_RIGHT, clip_figure
 
 EXAMPLES = 3
 
@@ -43,15 +43,12 @@ def write_report(
 
     def example(name: str) -> dict[str, Any]:
         samples = read_audio(by_name[name].path, sample_rate=sample_rate)
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Glyph .* missing from font")
-            figure = clip_figure(model, samples, reference[name], found[name])
         return {
             "name": name,
             "f": clip_f[name],
             "reference": reference[name].labels,
             "found": found[name].tokens or found[name].labels,
-            "figure": figure,
+            "figure": clip_figure(model, samples, reference[name], found[name]),
             "sound": playable(samples, sample_rate),
         }
 

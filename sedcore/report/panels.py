@@ -1,12 +1,7 @@
-"""One clip as a picture and a sound, both as data URIs."""
-
-import base64
-import io
+"""One clip as the model sees it."""
 
 import librosa.display
 import numpy as np
-import soundfile
-import soxr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
@@ -14,22 +9,10 @@ from matplotlib.ticker import MaxNLocator
 from sedcore.labels.table import ClipLabels
 from sedcore.model import Model
 from sedcore.networks.base import FrameOutput
+from sedcore.report.drawing import FOUND_COLOUR, SHOWN_RANGE_DB, draw_events, figure_uri
 
-TRUE_COLOUR, FOUND_COLOUR = "#c2410c", "#1d4ed8"
 # The page draws a playhead over the picture, so it has to know where the time axis lies.
 AXIS_LEFT, AXIS_RIGHT = 0.13, 0.985
-PLAYER_RATE = 32_000
-SHOWN_RANGE_DB = 60
-
-
-def data_uri(media_type: str, content: io.BytesIO) -> str:
-    return f"data:{media_type};base64,{base64.b64encode(content.getvalue()).decode()}"
-
-
-def playable(samples: np.ndarray, sample_rate: int) -> str:
-    content, resampled = io.BytesIO(), soxr.resample(samples, sample_rate, PLAYER_RATE)
-    soundfile.write(content, 0.9 * resampled / max(np.abs(resampled).max(), 1e-6), PLAYER_RATE, format="MP3")
-    return data_uri("audio/mpeg", content)
 
 
 def clip_figure(model: Model, samples: np.ndarray, reference: ClipLabels, found: ClipLabels) -> str:
@@ -37,7 +20,7 @@ def clip_figure(model: Model, samples: np.ndarray, reference: ClipLabels, found:
     settings = model.card.recipe.features
     features = model.features(samples)
     output = model.frame_outputs([features])
-    labels = list(dict.fromkeys([*reference.labels, *found.labels]))
+    labels = {*reference.labels, *found.labels}
     heights = [1.5, 1.0, 0.9, 0.32 * max(2, len(labels))]
     figure = Figure(figsize=(10, sum(heights) + 0.7), dpi=110)
     spectrogram, bottleneck, scores, events = figure.subplots(4, sharex=True, height_ratios=heights)
@@ -58,15 +41,13 @@ def clip_figure(model: Model, samples: np.ndarray, reference: ClipLabels, found:
     librosa.display.specshow(hidden, x_coords=times, vmin=low, vmax=high, cmap="viridis", ax=bottleneck)
     bottleneck.set_ylabel("bottleneck")
     _draw_scores(scores, model, output, times)
-    _draw_events(events, labels, reference, found)
+    draw_events(events, found, reference)
     events.set_xlim(0, len(samples) / settings.sample_rate)
     events.xaxis.set_major_locator(MaxNLocator(11, steps=[1, 2, 5, 10]))
     events.set_xlabel("seconds", labelpad=1)
     for axes in (spectrogram, bottleneck, scores):
         axes.set_ylabel(axes.get_ylabel(), rotation=0, ha="right", va="center")
-    content = io.BytesIO()
-    figure.savefig(content, format="webp", pil_kwargs={"quality": 85})
-    return data_uri("image/webp", content)
+    return figure_uri(figure, "webp")
 
 
 def _draw_scores(axes: Axes, model: Model, output: FrameOutput, times: np.ndarray) -> None:
@@ -80,15 +61,3 @@ def _draw_scores(axes: Axes, model: Model, output: FrameOutput, times: np.ndarra
         axes.text(*place, model.card.classes[label], ha=side, size=8, parse_math=False, clip_on=True)
     is_ctc = model.card.recipe.decoder.kind == "cluster"
     axes.set(ylim=(0, 1.6), yticks=[0, 1], ylabel="spikes" if is_ctc else "frame\nscores")
-
-
-def _draw_events(axes: Axes, labels: list[str], reference: ClipLabels, found: ClipLabels) -> None:
-    for events, shift, colour in [(reference.events, -0.38, TRUE_COLOUR), (found.events, 0.02, FOUND_COLOUR)]:
-        for event in events:
-            bar = (event.onset, event.offset - event.onset)
-            axes.broken_barh([bar], (labels.index(event.label) + shift, 0.36), color=colour, linewidth=0)
-    short = [label if len(label) <= 18 else label[:17] + "…" for label in labels]
-    axes.set_yticks(range(len(labels)), short, size=8.5, parse_math=False)
-    axes.set_ylim(max(1, len(labels)) - 0.4, -0.6)
-    axes.grid(axis="x", color="#e5e7eb")
-    axes.set_axisbelow(True)

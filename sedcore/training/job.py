@@ -8,9 +8,9 @@ from pathlib import Path
 
 from pydantic import BaseModel, TypeAdapter
 
-from sedcore.audio import Clip
+from sedcore.audio.survey import Clip
 from sedcore.card import read_card
-from sedcore.corpus import Corpus
+from sedcore.corpus import Corpus, labelled_key
 from sedcore.errors import InputError, refuse
 from sedcore.files import cache_key, stable_fraction, write_json
 from sedcore.labels.checks import misfit
@@ -55,16 +55,14 @@ class TrainingJob(BaseModel, frozen=True):
 
     @cached_property
     def _labelled_key(self) -> str:
-        labels = ((clip, self.labels[clip.name]) for clip in self.clips)
-        return cache_key([(clip.name, clip.digest, replace(given, origin="")) for clip, given in labels])
+        return labelled_key(self.clips, self.labels)
 
     def stage_folder(self, index: int) -> Path:
         """Named by everything that the stage's result depends on."""
         recipe, stages = self.recipe, self.recipe.stages[: index + 1]
         fits = [(recipe.network_of(s), recipe.training_of(s)) for s in stages if isinstance(s, FitStage)]
-        kinds = {stage.kind for stage in stages}
-        data = self.fingerprint if kinds & {"tag", "detect"} else self._labelled_key
-        decoder = recipe.decoder if "detect" in kinds else None
+        data = self.fingerprint if recipe.up_to(index + 1).uses_unlabelled else self._labelled_key
+        decoder = recipe.decoder if any(stage.kind == "detect" for stage in stages) else None
         key = cache_key(data, self.validation, recipe.features, stages, fits, decoder)
         return self.work / "stages" / f"{stages[-1].name}-{key}"
 
@@ -103,13 +101,16 @@ class TrainingJob(BaseModel, frozen=True):
 
 
 def plan_training(
-    corpus: Corpus, work: Path, *, recipe: str = "auto", changes: Sequence[str] = ()
+    corpus: Corpus, work: Path, *, recipe: str = "auto", changes: Sequence[str] = (), kept: Sequence[str] = ()
 ) -> TrainingJob:
-    """Settle the recipe and the validation clips, and check that the labels suit them."""
+    """Settle the recipe and the validation clips, and check that the labels suit them.
+
+    `kept` holds choices that `auto` made for an earlier model, which stand in place of new ones.
+    """
     resolved, choices = load_recipe(recipe, changes), list[Choice]()
     clips, table = corpus.clips, _usable(corpus.labels, resolved)
     if resolved.adapts:
-        resolved, choices = adapted_recipe(recipe, changes, clips, table, corpus.unlabelled)
+        resolved, choices = adapted_recipe(recipe, changes, clips, table, corpus.unlabelled, kept)
     if resolved.uses_unlabelled != bool(corpus.unlabelled):
         fix = "cannot use unlabelled audio; drop" if corpus.unlabelled else "needs unlabelled audio too; pass"
         raise InputError(f"{resolved.name} {fix} --unlabelled")

@@ -1,6 +1,7 @@
 """The one training loop."""
 
 import copy
+import io
 import math
 import time
 from collections.abc import Iterator, Sequence
@@ -14,7 +15,7 @@ import torch
 
 from sedcore.devices import half_precision, mixed_precision
 from sedcore.errors import SeqsedError
-from sedcore.files import atomic
+from sedcore.files import write_bytes
 from sedcore.losses.base import Batch, Objective
 from sedcore.networks.base import Network
 from sedcore.recipes.schema import TrainingSettings
@@ -148,8 +149,10 @@ class Fit:
         elif patience is not None and len(progress.epochs) - progress.kept_epoch >= patience:
             progress.stopped_by = "early stopping"
         state = {name: part.state_dict() for name, part in self._parts().items()}
-        with atomic(self.folder / CHECKPOINT) as partial, partial.open("wb") as file:
-            torch.save({**state, "kept": self.kept, "progress": progress.model_dump()}, file)
+        # Through memory, because torch turns a full disk into an error that does not say so.
+        content = io.BytesIO()
+        torch.save({**state, "kept": self.kept, "progress": progress.model_dump()}, content)
+        write_bytes(self.folder / CHECKPOINT, content.getbuffer())
         progress.write(self.folder)
 
     def _parts(self) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from typing import cast
 import numpy as np
 import torch
 
-from sedcore.audio import Clip
+from sedcore.audio.survey import Clip
 from sedcore.decoding.alignment import shortfall_of
 from sedcore.decoding.durations import fit_durations
 from sedcore.labels.table import LabelKind, LabelTable

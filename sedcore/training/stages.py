@@ -1,6 +1,7 @@
 """Running a job's stages, and publishing the model that they leave."""
 
 from collections import Counter
+from itertools import accumulate
 from pathlib import Path
 
 import safetensors.torch
@@ -8,9 +9,11 @@ import torch
 from filelock import FileLock
 
 from sedcore.card import ModelCard, TrainingData
+from sedcore.detection import detect_stored, hear_stored
 from sedcore.devices import claimed_device, cpu_threads, pick_device
+from sedcore.drift import Profile
 from sedcore.features.extract import Extractor
-from sedcore.files import write_json
+from sedcore.files import remove_partial_files, write_json
 from sedcore.labels.table import LabelTable
 from sedcore.losses.alignment import AlignmentLoss
 from sedcore.losses.base import Objective
@@ -30,6 +33,7 @@ from sedcore.training.relabel import align_labels
 from sedcore.training.unlabelled import detect_unlabelled, tag_unlabelled
 
 WEIGHTS = "network.safetensors"
+PROFILE_CLIPS, PROFILE_SECONDS = 400, 4000
 
 
 def run_stage(job: TrainingJob, index: int, *, device: str = "auto", threads: int | None = None) -> None:
@@ -39,6 +43,7 @@ def run_stage(job: TrainingJob, index: int, *, device: str = "auto", threads: in
     with FileLock(folder / "lock"), cpu_threads(threads):
         if job.is_done(index):
             return
+        remove_partial_files(folder)
         with claimed_device(device) as claimed:
             if isinstance(stage, FitStage):
                 _fit(job, index, stage, claimed)
@@ -52,7 +57,7 @@ def _relabel(
     job: TrainingJob, index: int, stage: AlignStage | TagStage | DetectStage, device: torch.device
 ) -> LabelTable:
     decoder = stage.search if isinstance(stage, AlignStage) else job.recipe.decoder
-    so_far = job.recipe.model_copy(update={"stages": job.recipe.stages[:index], "decoder": decoder})
+    so_far = job.recipe.up_to(index).model_copy(update={"decoder": decoder})
     model, labels = _model(job, so_far).to(device), job.labels_before(index)
     match stage:
         case AlignStage():
@@ -123,6 +128,11 @@ def publish_model(job: TrainingJob, out: Path, *, device: str = "auto") -> Model
     model, clips = _model(job, job.recipe).to(pick_device(device)), job.validation_clips
     held_out = {clip.name: job.labels[clip.name] for clip in clips}
     seconds = {clip.name: clip.seconds for clip in clips}
-    counts = tally(held_out, model.detect_clips(clips, job.work), ScoringSettings(), seconds).counts
-    model.card = model.card.model_copy(update={"validation": summarise(counts)})
+    counts = tally(held_out, detect_stored(model, clips, job.work), ScoringSettings(), seconds).counts
+    shuffled = sorted(job.clips, key=lambda clip: clip.digest)[:PROFILE_CLIPS]
+    ends = accumulate(clip.seconds for clip in shuffled)
+    sample = [clip for clip, end in zip(shuffled, ends, strict=True) if end - clip.seconds < PROFILE_SECONDS]
+    heard = hear_stored(model, sorted(sample, key=lambda clip: clip.seconds), job.work)
+    profile = Profile.of(list(heard.values()))
+    model.card = model.card.model_copy(update={"validation": summarise(counts), "profile": profile})
     return model.save(out)

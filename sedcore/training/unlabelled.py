@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
-from sedcore.audio import Clip
+from sedcore.audio.survey import Clip
+from sedcore.detection import detect_stored
 from sedcore.labels.table import ClipLabels, LabelKind, LabelTable
 from sedcore.losses.tags import clip_probabilities
 from sedcore.model import Model
@@ -50,7 +51,7 @@ def tag_unlabelled(job: TrainingJob, model: Model, labels: LabelTable) -> LabelT
 
 def detect_unlabelled(job: TrainingJob, stage: DetectStage, model: Model, labels: LabelTable) -> LabelTable:
     """Add timed labels for the unlabelled clips in which the model is fairly sure of its events."""
-    found = model.detect_clips(job.unlabelled, job.work)
+    found = detect_stored(model, job.unlabelled, job.work)
     return labels | {
         name: detected
         for name, detected in found.items()

@@ -11,6 +11,7 @@ from sedcore.labels.table import LabelKind
 from seqsed.cli import options
 from seqsed.cli.options import PATH
 from seqsed.cli.output import exit_if_skipped, print_scores
+from seqsed.cli.service import set_schedule
 
 LISTED_CLIPS = 10
 
@@ -20,38 +21,50 @@ LISTED_CLIPS = 10
 @click.argument("audio", type=PATH, nargs=-1, required=True)
 @click.option("--out", type=PATH, required=True, metavar="FILE", help="The table of events to write.")
 @click.option("--scores", type=PATH, metavar="DIR", help="Also write frame scores, for sed_scores_eval.")
+@click.option("--inbox", is_flag=True, help="Do each file once, when it is complete, and keep earlier rows.")
+@options.cron
 @options.changes("decoder.distance=euclidean")
 @options.device
-def detect(
-    model: Path,
-    audio: tuple[Path, ...],
-    out: Path,
-    scores: Path | None,
-    changes: tuple[str, ...],
-    device: str,
-) -> None:
-    """Find events in audio files or folders."""
-    from sedcore.audio import find_all_audio
+@options.cluster
+def detect(scores: Path | None, cron: str | None, **given: Any) -> None:
+    """Find events in audio files or folders. MODEL may be a registry, for its champion."""
+    from sedcore.audio.find import find_all_audio
+    from sedcore.batch import Batch
     from sedcore.files import check_output_file
-
-    paths = find_all_audio(audio)
-    check_output_file(out, inputs=paths.values())
-
-    from sedcore.detection import detect_files
     from sedcore.labels.write import write_labels
-    from sedcore.model import Model
     from seqsed.console import step
 
-    loaded = Model.load(model, device=device, changes=changes)
-    with step("Detect") as current:
-        found = detect_files(loaded, paths, scores_folder=scores, on_progress=current.update)
-        if not found.table:
-            raise InputError(found.skipped[0])
-        events = sum(len(labels.events) for labels in found.table.values())
-        current.summary = f"{events} events in {len(found.table)} files"
-    write_labels(out, found.table)
+    out, inbox = given["out"], given["inbox"] or bool(cron)
+    is_flow = inbox or given["workers"] or given["scheduler"]
+    if scores and is_flow:
+        raise InputError("--scores does not go with --inbox, --cron, --workers or --scheduler")
+    if cron == "off":
+        return set_schedule("detect", cron, out, {})
+    paths = find_all_audio(given["audio"], may_be_empty=inbox)
+    check_output_file(out, inputs=paths.values())
+    batch = Batch.of(given["model"], out, changes=given["changes"], inbox=inbox)
+    if cron:
+        return set_schedule("detect", cron, out, given | {"inbox": True})
+    if is_flow:
+        from seqsed.services.server import prefect_server
+
+        with prefect_server():
+            from seqsed.flows.detect import detect
+
+            skipped = detect(**given)
+    else:
+        with step("Detect") as current:
+            pending = paths if scores else batch.pending(paths)
+            batch.run(pending, device=given["device"], scores_folder=scores, on_progress=current.update)
+            outcome = batch.outcome(paths, list(pending))
+            events = sum(len(heard.found.events) for heard in outcome.heard.values())
+            resumed = f", {len(paths) - len(pending)} of them from an earlier run" if pending != paths else ""
+            current.summary = f"{events} events in {len(outcome.heard)} files{resumed}"
+        write_labels(out, outcome.table)
+        batch.close()
+        skipped = outcome.skipped
     click.echo(out)
-    exit_if_skipped(found.skipped)
+    return exit_if_skipped(skipped)
 
 
 @click.command()
@@ -65,7 +78,7 @@ def align(
     model: Path, audio: Path, labels: Path, out: Path, label_kind: LabelKind | None, device: str
 ) -> None:
     """Give times to labels that have none, and list the clips whose labels fit worst."""
-    from sedcore.audio import find_audio
+    from sedcore.audio.find import find_audio
     from sedcore.errors import refuse
     from sedcore.files import check_output_file
     from sedcore.labels.checks import rows_without_audio
@@ -75,20 +88,20 @@ def align(
     check_output_file(out, inputs=[labels, *paths.values()])
     refuse(rows_without_audio(given, paths, audio))
 
-    from sedcore.detection import align_files
+    from sedcore.aligning import align_files
     from sedcore.labels.write import write_labels
     from sedcore.model import Model
     from seqsed.console import step
 
     loaded = Model.load(model, device=device)
     with step("Align") as current:
-        aligned = align_files(loaded, paths, given, on_progress=current.update)
-        current.summary = f"{len(aligned.table)} files"
-    write_labels(out, aligned.table)
+        aligned, skipped = align_files(loaded, paths, given, current.update)
+        current.summary = f"{len(aligned)} files"
+    write_labels(out, aligned)
     click.echo(f"{out}\nLeast confident:")
-    for name, timed in list(aligned.table.items())[:LISTED_CLIPS]:
+    for name, timed in list(aligned.items())[:LISTED_CLIPS]:
         click.echo(f"{timed.confidence:.3f}  {name}  {given[name].origin}")
-    exit_if_skipped(aligned.skipped)
+    exit_if_skipped(skipped)
 
 
 @click.command()
@@ -132,7 +145,8 @@ def evaluate(reference: Path, estimate: Path, audio: Path | None, as_json: bool,
         raise InputError(f"{reference}: names no files to score")
     seconds = None
     if audio:
-        from sedcore.audio import find_audio, probe
+        from sedcore.audio.find import find_audio
+        from sedcore.audio.survey import probe
 
         seconds = {name: probe(path)[0] for name, path in find_audio(audio).items() if name in true}
     scores = evaluate(true, read_labels(estimate), settings, seconds=seconds, unlisted=given["unlisted"])

@@ -1,6 +1,5 @@
 """Commands that run a Prefect flow. Each checks its input before any service starts."""
 
-from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,39 +12,12 @@ from seqsed.cli.output import exit_if_skipped, print_scores
 if TYPE_CHECKING:
     from sedcore.mixing.settings import MixSettings
 
-MIX_PREFIX = "mix."
-MIX_OPTIONS = {"clips": "clips", "snr": "snr_db", "overlap": "overlap", "engine": "engine"}
-DEMO_CLIPS = 600
+DEMO_MIXING = {"clips": 600, "snr": 0, "overlap": False, "engine": "numpy"}
 DEMO_CHANGES = ("training.epochs=10",)
 DEMO_NOTE = (
     "The demo's sounds are synthetic. Its scores show that the pipeline learns, "
     "not how well it does on real recordings."
 )
-
-
-def _mix_settings(given: dict[str, Any], changes: Sequence[str]) -> "MixSettings":
-    """Takes the mixer's options out of `given`."""
-    from sedcore.mixing.settings import MixSettings
-    from sedcore.recipes.load import apply_changes
-
-    values = {field: given.pop(option, None) for option, field in MIX_OPTIONS.items()} | {
-        "seed": given["seed"]
-    }
-    values = {field: value for field, value in values.items() if value is not None}
-    return MixSettings.parse(apply_changes(values, [c.removeprefix(MIX_PREFIX) for c in changes]), "mixing")
-
-
-def _recipe_changes(given: dict[str, Any], changes: Sequence[str]) -> list[str]:
-    """Takes the options that stand for a recipe's fields out of `given`."""
-    values = {name: given.pop(name) for name in ("seed", "max_minutes")}
-    return [*changes, *(f"training.{name}={value}" for name, value in values.items() if value is not None)]
-
-
-def split_changes(given: dict[str, Any]) -> tuple["MixSettings", list[str]]:
-    """For commands that both mix and train: the mixer's settings, and the changes to the recipe."""
-    changes = given.pop("changes")
-    mixing = _mix_settings(given, [change for change in changes if change.startswith(MIX_PREFIX)])
-    return mixing, _recipe_changes(given, [change for change in changes if not change.startswith(MIX_PREFIX)])
 
 
 def check_device(device: str, scheduler: str | None) -> None:
@@ -74,9 +46,10 @@ def check_banks(events: Path, scenes: Path, out: Path, settings: "MixSettings") 
 @options.cluster
 def mix(events: Path, scenes: Path, out: Path, changes: tuple[str, ...], **given: Any) -> None:
     """Mix labelled clips from banks of events and scenes."""
+    from sedcore.options import mix_settings
     from seqsed.services.server import prefect_server
 
-    settings = _mix_settings(given, changes)
+    settings = mix_settings(changes, *(given[name] for name in ("seed", "clips", "snr", "overlap", "engine")))
     check_banks(events, scenes, out, settings)
     with prefect_server():
         from seqsed.flows.mix import mix
@@ -89,14 +62,7 @@ def mix(events: Path, scenes: Path, out: Path, changes: tuple[str, ...], **given
 
 @click.command()
 @click.argument("audio", type=PATH)
-@click.option(
-    "--labels",
-    type=PATH,
-    required=True,
-    multiple=True,
-    metavar="FILE",
-    help="A label table; give several to mix kinds.",
-)
+@options.label_files
 @click.option("--out", type=PATH, required=True, metavar="MODEL", help="The model folder to write.")
 @options.recipe
 @options.seed
@@ -112,12 +78,13 @@ def train(out: Path, **given: Any) -> None:
     from sedcore.card import read_card
     from sedcore.corpus import read_corpus
     from sedcore.files import check_output_folder
+    from sedcore.options import recipe_changes
     from sedcore.training.job import plan_training
     from seqsed.services.server import prefect_server
 
     check_output_folder(out)
     check_device(given["device"], given["scheduler"])
-    given["changes"] = _recipe_changes(given, given["changes"])
+    given["changes"] = recipe_changes(given["changes"], given.pop("seed"), given.pop("max_minutes"))
     given["labels"], given["unlabelled"] = list(given["labels"]), list(given["unlabelled"])
     reading = {name: given[name] for name in ("audio", "labels", "unlabelled", "label_kind", "skip_missing")}
     corpus = read_corpus(**reading)
@@ -164,22 +131,23 @@ def demo(out: Path, changes: tuple[str, ...], **given: Any) -> None:
     click.echo(DEMO_NOTE, err=True)
     events, scenes = write_synthetic_bank(claim_folder(out) / "bank")
     _run_pipeline(
-        events, scenes, out, changes=(*DEMO_CHANGES, *changes), clips=DEMO_CLIPS, note=DEMO_NOTE, **given
+        events, scenes, out, changes=(*DEMO_CHANGES, *changes), note=DEMO_NOTE, **DEMO_MIXING, **given
     )
 
 
 def _run_pipeline(events: Path, scenes: Path, out: Path, **given: Any) -> None:
+    from sedcore.options import MIX_AND_RECIPE, mix_and_recipe
     from sedcore.recipes.load import load_recipe
     from seqsed.services.server import prefect_server
 
-    mixing, changes = split_changes(given)
+    mixing, changes = mix_and_recipe(*(given[name] for name in MIX_AND_RECIPE))
     load_recipe(given["recipe"], changes)
     check_device(given["device"], given["scheduler"])
     check_banks(events, scenes, out, mixing)
     with prefect_server():
         from seqsed.flows.pipeline import pipeline
 
-        outcome = pipeline(events, scenes, out, mixing, changes=changes, **given)
+        outcome = pipeline(events, scenes, out, **given)
     print_scores(outcome.scores)
     click.echo(f"Report: {out / 'report.html'}")
     exit_if_skipped(outcome.skipped)

@@ -1,13 +1,13 @@
 """The `seqsed` command, and its exit statuses."""
 
-import os
 import signal
 import sys
 
 import click
 
 from sedcore.errors import InputError, SeqsedError
-from seqsed.cli import direct, flows, research
+from seqsed.cli import direct, flows, research, service
+from seqsed.environment import set_defaults
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
@@ -29,17 +29,21 @@ for command in (
     direct.evaluate,
     research.compare,
     research.fetch,
+    service.retrain,
+    service.models,
+    service.up,
 ):
     seqsed.add_command(command)
 
 
 def main() -> None:
-    # OpenMP threads that spin for long make torch many times slower once anything else needs a core.
-    os.environ.setdefault("GOMP_SPINCOUNT", "3000")
+    set_defaults()
     # Unwind as on Ctrl-C, so that services stop and partial files go.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         seqsed()
-    except (SeqsedError, OSError) as error:
+    except OSError as error:
+        sys.exit(f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}")
+    except SeqsedError as error:
         click.echo(f"error: {error}", err=True)
         sys.exit(2 if isinstance(error, InputError) else 1)

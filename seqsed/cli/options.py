@@ -35,6 +35,12 @@ device = click.option(
     callback=_check_device,
     help="cpu, cuda or cuda:N.  [default: CUDA if present]",
 )
+label_files = click.option(
+    "--labels", type=PATH, required=True, multiple=True, metavar="FILE", help="Give several to mix kinds."
+)
+cron = click.option(
+    "--cron", metavar="WHEN", help="Do not run now: schedule it for seqsed up, as '0 2 * * *' in UTC, or off."
+)
 label_kind = click.option("--label-kind", type=LABEL_KINDS, help="What a label file without a header holds.")
 unlabelled = click.option(
     "--unlabelled",
@@ -78,15 +84,18 @@ def banks(*, required: bool = True) -> Decorator:
         click.option(
             "--out", type=PATH, required=True, metavar="DIR", help="A new folder, or an earlier run's."
         ),
-        click.option("--clips", type=int, help="Clips in all; a fifth are for testing.  [default: 3000]"),
         click.option(
-            "--snr", type=float, metavar="DB", help="Each event's level over the scene.  [default: 0]"
+            "--clips", default=3000, show_default=True, help="Clips in all; a fifth are for testing."
         ),
         click.option(
-            "--overlap", is_flag=True, default=None, help="Let events of different classes overlap."
+            "--snr", default=0.0, show_default=True, metavar="DB", help="Each event's level over the scene."
         ),
+        click.option("--overlap", is_flag=True, help="Let events of different classes overlap."),
         click.option(
-            "--engine", type=click.Choice(["numpy", "scaper"]), help="scaper adds effects and JAMS."
+            "--engine",
+            type=click.Choice(["numpy", "scaper"]),
+            default="numpy",
+            help="scaper adds effects and JAMS.",
         ),
     )
 

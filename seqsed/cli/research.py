@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from seqsed.cli import options
-from seqsed.cli.flows import check_banks, check_device, split_changes
+from seqsed.cli.flows import check_banks, check_device
 from seqsed.cli.options import PATH
 from seqsed.cli.output import exit_if_skipped
 
@@ -56,29 +56,26 @@ def _load_config(context: click.Context, _option: click.Parameter, path: Path | 
 @options.changes("training.epochs=5 or mix.max_events=3")
 @options.device
 @options.cluster
-def compare(out: Path, device: str, workers: int | None, scheduler: str | None, **given: Any) -> None:
+def compare(out: Path, **given: Any) -> None:
     """Compare recipes by cross-validation, and test the best."""
     from sedcore.comparison.request import CompareRequest
     from sedcore.files import check_output_folder
     from sedcore.recipes.load import load_recipe
     from seqsed.services.server import prefect_server
 
-    mixing, changes = split_changes(given)
-    if recipes := given.pop("recipes"):
-        given["recipes"] = [name.strip() for name in recipes.split(",")]
-    request = CompareRequest.parse(given | {"mixing": mixing, "changes": changes}, "compare")
+    request = CompareRequest.of(given)
     check_output_folder(out)
-    check_device(device, scheduler)
+    check_device(given["device"], given["scheduler"])
     if request.events and request.scenes:
         for recipe in request.recipes:
-            load_recipe(recipe, changes)
+            load_recipe(recipe, request.changes)
         check_banks(request.events, request.scenes, out, request.mixing_in_folds)
     else:
-        request.design(out).first_runs(request.recipes, changes, out)
+        request.design(out).first_runs(request.recipes, request.changes, out)
     with prefect_server():
         from seqsed.flows.compare import compare
 
-        comparison, skipped = compare(request, out, device, workers, scheduler)
+        comparison, skipped = compare(out, **given)
     click.echo("\n\n".join(table.markdown() for table in comparison.overview()))
     click.echo(f"\nReport: {out / 'report.html'}")
     exit_if_skipped(skipped)

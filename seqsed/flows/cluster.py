@@ -2,27 +2,40 @@
 
 import logging
 import math
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+import queue
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import CancelledError
+from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from functools import cached_property
-from typing import Any, NamedTuple
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
 
 import dask
 import distributed
 from dask.system import CPU_COUNT
-from prefect import Task, get_run_logger
+from prefect import Task
+from prefect.settings import get_current_settings
 from prefect_dask import DaskTaskRunner
 
-from sedcore.audio import Clip
+from sedcore.audio.survey import Clip
 from sedcore.errors import SeqsedError
-from seqsed.console import reused, step
+from seqsed.console import reused, say, step
+from seqsed.flows.dashboard import show_link
+from seqsed.flows.remote import GPU, check_cluster
 from seqsed.tasks.base import Shard
+from seqsed.tasks.training import run_stage
+
+T = TypeVar("T")
 
 # A Prefect task costs about 0.1 s, so a shard is hundreds of clips.
 SHARD_CLIPS = 500
 SHARD_SECONDS = 5000
+SHARD_BYTES = 2**29
 POLL_SECONDS = 0.5
+# How long a cluster may be without a worker that could do the waiting work.
+DESERTED_SECONDS = 60
 WORKER_ENVIRONMENT = {
     # Dask's default makes glibc hand freed tensors back at once, and fault them in again each step.
     "MALLOC_TRIM_THRESHOLD_": 2**29,
@@ -43,21 +56,30 @@ class Call(NamedTuple):
 
 
 class Cluster:
-    """Connects to `scheduler`, or starts local workers, when the first task is submitted."""
+    """Connects to `scheduler`, or starts local workers when the first task is submitted."""
 
     def __init__(self, workers: int | None, scheduler: str | None, stack: ExitStack) -> None:
         self.scheduler, self._stack = scheduler, stack
-        self.workers = workers or CPU_COUNT
+        self.workers, self._has_gpu = workers or CPU_COUNT, False
 
     @cached_property
     def _runner(self) -> DaskTaskRunner:
         address = self.scheduler or self._start_local()
-        runner = self._stack.enter_context(DaskTaskRunner(address=address, client_kwargs={"timeout": 10}))
         try:
-            get_run_logger().info("Dask dashboard: %s", runner.client.dashboard_link)
+            runner = self._stack.enter_context(DaskTaskRunner(address=address, client_kwargs={"timeout": 10}))
+            link = runner.client.dashboard_link
         except (OSError, ValueError):
             raise SeqsedError(f"no Dask scheduler answers at {address}") from None
+        say(f"Dask dashboard: {link}", on_screen=False)
+        show_link(
+            "dask-dashboard", link, "Dask dashboard" if self.scheduler else "Dask dashboard, while running"
+        )
         return runner
+
+    def check(self, device: str, reads: Sequence[Path], writes: Path) -> None:
+        self.workers, self._has_gpu = check_cluster(
+            self._runner.client, reads=reads, writes=writes, device=device, api=get_current_settings().api.url
+        )
 
     def _start_local(self) -> str:
         self._stack.enter_context(dask.config.set(LOCAL_SETTINGS))
@@ -79,15 +101,21 @@ class Cluster:
         return None if self.scheduler else min(self.workers, CPU_COUNT)
 
     def shards(self, clips: Sequence[Clip]) -> list[list[Clip]]:
-        """Shards of about equal length: few enough to be cheap, and enough for every worker."""
-        seconds = sum(clip.seconds for clip in clips)
-        count = max(len(clips) / SHARD_CLIPS, seconds / SHARD_SECONDS)
-        count = math.ceil(count / self.workers) * self.workers
-        shards: list[list[Clip]] = [[] for _ in range(count)]
-        start = 0.0
-        for clip in clips:
-            shards[min(count - 1, int(count * start / seconds))].append(clip)
-            start += clip.seconds
+        return self._shards(clips, [clip.seconds / SHARD_SECONDS for clip in clips])
+
+    def file_shards(self, paths: Mapping[str, Path]) -> list[dict[str, Path]]:
+        sizes = [path.stat().st_size / SHARD_BYTES if path.exists() else 0 for path in paths.values()]
+        return list(map(dict, self._shards(list(paths.items()), sizes)))
+
+    def _shards(self, items: Sequence[T], sizes: Sequence[float]) -> list[list[T]]:
+        """About equal: few enough to be cheap, and enough for every worker. A size of one fills a shard."""
+        sizes = [max(size, 1 / SHARD_CLIPS) for size in sizes]
+        total, start = sum(sizes), 0.0
+        count = math.ceil(round(total, 6) / self.workers) * self.workers
+        shards: list[list[T]] = [[] for _ in range(count)]
+        for item, size in zip(items, sizes, strict=True):
+            shards[min(count - 1, int(count * (start + size / 2) / total))].append(item)
+            start += size
         return [shard for shard in shards if shard]
 
     def map(self, title: str, task: Task[..., None], shards: Sequence[Any], **shared: Any) -> None:
@@ -107,46 +135,79 @@ class Cluster:
             reused(title)
             return
         with step(title) as current:
-            submitted = {}
-            for chain in chains:
-                future = None
-                for call in chain:
-                    future = self._submit(call, after=future)
-                    submitted[future.wrapped_future] = (future, call.title)
-            finished = distributed.as_completed(submitted, loop=self._runner.client.loop)
-            for done, dask_future in enumerate(finished, start=1):
-                _result(*submitted[dask_future])
-                current.update(done / len(submitted))
+            self._complete(chains, current.update)
             current.summary = "done"
 
     def run(
         self, title: str, task: Task[..., None], on_wait: Callable[[], None] = lambda: None, **arguments: Any
     ) -> None:
-        future = self._submit(Call(title, task, arguments))
-        while not future.wrapped_future.done():
-            on_wait()
-            future.wait(POLL_SECONDS)
-        _result(future, title)
+        self._complete([[Call(title, task, arguments)]], lambda _: on_wait())
+
+    def _complete(self, chains: Sequence[Sequence[Call]], on_wait: Callable[[float], None]) -> None:
+        waiting, finished = {}, queue.SimpleQueue[distributed.Future[Any]]()
+        for chain in chains:
+            future = None
+            for call in chain:
+                future = self._submit(call, after=future)
+                waiting[future.wrapped_future] = (future, call)
+                future.wrapped_future.add_done_callback(finished.put)
+        total, staffed_at = len(waiting), time.monotonic()
+        while waiting:
+            with suppress(queue.Empty):
+                _result(*waiting.pop(finished.get(timeout=POLL_SECONDS)))
+            on_wait(1 - len(waiting) / total)
+            if waiting and self._is_staffed([call for _, call in waiting.values()]):
+                staffed_at = time.monotonic()
+            elif waiting and time.monotonic() - staffed_at > DESERTED_SECONDS:
+                raise SeqsedError(
+                    "the Dask workers are gone; finished work is kept, so run again with new ones"
+                )
+
+    def _is_staffed(self, calls: Sequence[Call]) -> bool:
+        if not self.scheduler:
+            return True
+        with suppress(OSError):
+            workers = self._runner.client.scheduler_info(n_workers=-1)["workers"].values()
+            needs_gpu = any(map(self._needs_gpu, calls))
+            return any(worker["resources"].get(GPU) or not needs_gpu for worker in workers)
+        return False
+
+    def _needs_gpu(self, call: Call) -> bool:
+        """Training takes a card if any worker has one. Other work does only when told to."""
+        device = call.arguments.get("device", "cpu")
+        return self._has_gpu and (device.startswith("cuda") or (device == "auto" and call.task is run_stage))
 
     def _submit(self, call: Call, after: Any = None) -> Any:
         task = call.task.with_options(task_run_name=call.title.replace("{", "{{").replace("}", "}}"))
-        return self._runner.submit(task, call.arguments, wait_for=after and [after])
+        with dask.annotate(**({"resources": {GPU: 1}} if self._needs_gpu(call) else {})):
+            return self._runner.submit(task, call.arguments, wait_for=after and [after])
 
 
-def _result(future: Any, title: str) -> None:
+def _result(future: Any, call: Call) -> None:
     try:
         future.result()
     except distributed.KilledWorker:
-        raise SeqsedError(f"{title}: every worker that tried it died, perhaps for lack of memory") from None
+        raise SeqsedError(
+            f"{call.title}: every worker that tried it died, perhaps for lack of memory"
+        ) from None
+    except CancelledError:
+        raise SeqsedError(f"{call.title}: the Dask scheduler is gone; finished work is kept") from None
 
 
 @contextmanager
-def dask_cluster(workers: int | None, scheduler: str | None) -> Iterator[Cluster]:
-    """The calling flow's cluster if there is one. Otherwise a new one, for the length of the block."""
+def dask_cluster(
+    workers: int | None, scheduler: str | None, device: str, reads: Sequence[Path], writes: Path
+) -> Iterator[Cluster]:
+    """The calling flow's cluster if there is one. Otherwise a new one, for the length of the block.
+
+    The workers of a `scheduler` must have the `device`, and see the paths that the work `reads` and `writes`.
+    """
     if cluster := _shared.get():
         yield cluster
         return
     with ExitStack() as stack:
         cluster = Cluster(workers, scheduler, stack)
+        if scheduler:
+            cluster.check(device, reads, writes)
         stack.callback(_shared.reset, _shared.set(cluster))
         yield cluster

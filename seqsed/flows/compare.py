@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Annotated
 
-from prefect import flow
-from prefect.artifacts import create_markdown_artifact
+from pydantic import Field
 
 from sedcore.comparison.design import Run
 from sedcore.comparison.request import CompareRequest
@@ -13,6 +13,8 @@ from sedcore.comparison.results import Comparison, RunScores
 from sedcore.comparison.trials import scores_of, trials_of
 from sedcore.files import WORK_FOLDER, claim_folder, write_json
 from sedcore.report.html import write_page
+from seqsed.flows import dashboard
+from seqsed.flows import parameters as p
 from seqsed.flows.cluster import SHARD_CLIPS, Call, Cluster, dask_cluster
 from seqsed.flows.features import ensure_features
 from seqsed.flows.mix import mix
@@ -20,18 +22,41 @@ from seqsed.tasks.training import publish_model, run_stage, time_features
 from seqsed.tasks.trial import detect_events, score_clips
 
 
-@flow(name="compare")
+@dashboard.watched_flow("compare")
 def compare(
-    request: CompareRequest,
-    out: Path,
-    device: str = "auto",
-    workers: int | None = None,
-    scheduler: str | None = None,
+    out: p.OutFolder,
+    events: Annotated[Path | None, Field(description=f"The bank of events: {p.BANK}")] = None,
+    scenes: Annotated[Path | None, Field(description="The bank of background recordings")] = None,
+    recipes: Annotated[
+        str | None, Field(description="Names or YAML files, with commas; all if empty")
+    ] = None,
+    folds: Annotated[int, Field(description="With 0, every recipe goes straight to the test split")] = 4,
+    clips: p.Clips = 3000,
+    snr: p.Snr = 0,
+    overlap: p.Overlap = False,
+    engine: p.Engine = "numpy",
+    audio: Annotated[Path | None, Field(description="Your own corpus, in place of banks")] = None,
+    labels: Annotated[Path | list[Path] | None, Field(description="Its label files")] = None,
+    sources: Annotated[Path | None, Field(description="A table of filename and source, to split by")] = None,
+    test_audio: Annotated[Path | None, Field(description="Its test split; else a fifth of it")] = None,
+    test_labels: Annotated[Path | None, Field(description="The test split's labels")] = None,
+    unlabelled: Annotated[Path | list[Path] | None, Field(description="More audio, with no labels")] = None,
+    label_kind: p.Kind = None,
+    skip_missing: Annotated[bool, Field(description="Leave out label rows whose audio is missing")] = False,
+    changes: p.Changes = None,
+    seed: p.Seed = None,
+    max_minutes: p.MaxMinutes = None,
+    device: p.Device = "auto",
+    workers: p.Workers = None,
+    scheduler: p.Scheduler = None,
 ) -> tuple[Comparison, list[str]]:
-    """Run recipes × folds, then the best recipe on the test split. Also returns why files were skipped."""
+    """Compare recipes by cross-validation, on banks or your own corpus, and test the best."""
+    labels, unlabelled = p.as_list(labels), p.as_list(unlabelled)
+    request = CompareRequest.of(locals())
     out = claim_folder(out.absolute())
     work, changes = out / WORK_FOLDER, request.changes
-    with dask_cluster(workers, scheduler) as cluster:
+    reads = [path for path in (events, scenes, audio, test_audio, *unlabelled) if path]
+    with dask_cluster(workers, scheduler, device, reads, out) as cluster:
         skipped = []
         if request.events and request.scenes:
             skipped = mix(request.events, request.scenes, out / "mix", request.mixing_in_folds, work)
@@ -50,9 +75,7 @@ def compare(
             (comparison.test,) = _train_and_score(cluster, [final], device)
     write_json(out / "comparison.json", comparison, indent=2)
     write_page(out / "report.html", "comparison.html", comparison=comparison)
-    create_markdown_artifact(
-        "\n\n".join(table.markdown() for table in comparison.overview()), key="comparison"
-    )
+    dashboard.show_markdown("comparison", "\n\n".join(table.markdown() for table in comparison.overview()))
     return comparison, [*skipped, *design.training.skipped, *design.test.skipped]
 
 

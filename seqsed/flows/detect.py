@@ -1,35 +1,73 @@
 """A model and audio in, events out, in shards."""
 
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Annotated
 
-from prefect import flow
+from pydantic import Field
 
-from sedcore.audio import find_audio, survey
+from sedcore.audio.find import find_all_audio
+from sedcore.audio.survey import Clip
+from sedcore.batch import Batch
 from sedcore.card import read_card
-from sedcore.files import WORK_FOLDER
+from sedcore.files import check_output_file
 from sedcore.labels.write import write_labels
-from sedcore.trial import DetectionShard, all_detections, detection_shards
-from seqsed.flows.cluster import SHARD_CLIPS, dask_cluster
+from sedcore.trial import DetectionShard, detection_shards
+from seqsed.console import say
+from seqsed.flows import dashboard
+from seqsed.flows.cluster import SHARD_CLIPS, Cluster, dask_cluster
 from seqsed.flows.features import ensure_features
-from seqsed.tasks.trial import detect_events
+from seqsed.flows.parameters import Changes, Device, Scheduler, Workers, as_list
+from seqsed.flows.turns import own_turn
+from seqsed.tasks.trial import detect_events, detect_in_files
 
 
-@flow(name="detect")
+@dashboard.watched_flow("detect")
 def detect(
-    model: Path,
-    audio: Path,
-    out: Path,
-    work: Path | None = None,
-    device: str = "auto",
-    workers: int | None = None,
-    scheduler: str | None = None,
+    model: Annotated[Path, Field(description="A model's folder, or a registry's for its champion")],
+    audio: Annotated[Path | list[Path], Field(description="An audio file or folder, or a list of them")],
+    out: Annotated[Path, Field(description="The table of events to write")],
+    inbox: Annotated[
+        bool | None,
+        Field(description="Do each file once, when it is complete, and keep earlier rows. On if scheduled"),
+    ] = None,
+    changes: Changes = None,
+    device: Device = "auto",
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+) -> list[str]:
+    """Find events in recordings, and compare them with the training data for drift."""
+    inbox = dashboard.is_scheduled() if inbox is None else inbox
+    batch = Batch.of(model, out, changes=changes or (), inbox=inbox)
+    with own_turn(out) as has_turn:
+        if not has_turn:
+            return []
+        paths = find_all_audio(as_list(audio), may_be_empty=inbox)
+        check_output_file(out, inputs=paths.values())
+        if pending := batch.pending(paths):
+            with dask_cluster(
+                workers, scheduler, device, [batch.model, *as_list(audio)], out.parent
+            ) as cluster:
+                cluster.map(
+                    "Detect", detect_in_files, cluster.file_shards(pending), batch=batch, device=device
+                )
+        outcome = batch.outcome(paths, list(pending))
+        if batch.has_news(out):
+            write_labels(out, outcome.table)
+        batch.close()
+    rows = [{"file": name, **e._asdict()} for name in outcome.new for e in outcome.heard[name].found.events]
+    say(f"{len(rows)} events in {len(outcome.new)} new files" if pending or not inbox else "Nothing new.")
+    dashboard.show_table("detections", "Events found", rows)
+    dashboard.show_skipped(outcome.skipped)
+    dashboard.show_drift(out.absolute(), outcome.drift)
+    return outcome.skipped
+
+
+def detect_stored(
+    cluster: Cluster, title: str, model: Path, clips: Sequence[Clip], work: Path, device: str
 ) -> list[DetectionShard]:
-    """Write the events that `model` finds in `audio` to the table `out`."""
-    features, clips = read_card(model).recipe.features, survey(find_audio(audio))
-    work = (work or out.parent / WORK_FOLDER).absolute()
-    shards = detection_shards(model.absolute(), clips, work, SHARD_CLIPS // 2)
-    with dask_cluster(workers, scheduler) as cluster:
-        ensure_features(cluster, "Detection features", clips, features, work)
-        cluster.map("Detect", detect_events, [s for s in shards if not s.result.exists()], device=device)
-    write_labels(out, all_detections(shards))
+    """For clips that other models are tried on too: their features and events are kept under `work`."""
+    shards = detection_shards(model, clips, work, SHARD_CLIPS // 2)
+    ensure_features(cluster, f"{title}: features", clips, read_card(model).recipe.features, work)
+    cluster.map(title, detect_events, [shard for shard in shards if not shard.result.exists()], device=device)
     return shards

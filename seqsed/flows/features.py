@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from sedcore.audio import Clip
+from sedcore.audio.survey import Clip
 from sedcore.features.settings import FeatureSettings
 from seqsed.flows.cluster import Cluster
 from seqsed.tasks.training import extract_features

@@ -2,20 +2,19 @@
 
 from pathlib import Path
 
-from prefect import flow
-
 from sedcore.files import WORK_FOLDER, chunks, claim_folder
 from sedcore.mixing.plan import make_plan, read_banks
 from sedcore.mixing.render import save_plan
 from sedcore.mixing.settings import MixSettings
 from sedcore.mixing.sources import Role, source_store
 from seqsed.flows.cluster import SHARD_CLIPS, dask_cluster
+from seqsed.flows.dashboard import watched_flow
 from seqsed.tasks.mixing import prepare_sources, render_clips
 
 ROLES: tuple[Role, ...] = ("events", "scenes")
 
 
-@flow(name="mix")
+@watched_flow("mix")
 def mix(
     events: Path,
     scenes: Path,
@@ -30,7 +29,7 @@ def mix(
     banks = read_banks(events, scenes, settings)
     out = claim_folder(out.absolute())
     work = (work or out / WORK_FOLDER).absolute()
-    with dask_cluster(workers, scheduler) as cluster:
+    with dask_cluster(workers, scheduler, "cpu", [events, scenes], out) as cluster:
         for role in ROLES:
             new = source_store(work, role, settings).missing([sound.clip for sound in getattr(banks, role)])
             shards = cluster.shards(new)

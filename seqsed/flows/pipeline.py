@@ -1,24 +1,28 @@
 """Banks in; a model, its detections, scores and a report out."""
 
 from dataclasses import dataclass
-from pathlib import Path
+from typing import Annotated
 
-from prefect import flow
-from prefect.artifacts import create_table_artifact
+from pydantic import Field
 
+from sedcore.audio.find import find_audio
+from sedcore.audio.survey import survey
 from sedcore.corpus import TAGGED_SHARE, partly_labelled, read_corpus
 from sedcore.files import WORK_FOLDER, claim_folder, write_json, write_text
 from sedcore.labels.read import read_labels
 from sedcore.labels.table import LabelKind
+from sedcore.labels.write import write_labels
 from sedcore.metrics.counts import ScoringSettings
 from sedcore.metrics.scores import Scores
 from sedcore.mixing.render import LABEL_FILES
-from sedcore.mixing.settings import MixSettings
+from sedcore.options import mix_and_recipe
 from sedcore.recipes.load import load_recipe
 from sedcore.training.job import plan_training
-from sedcore.trial import TrialReport, score_shards, total_scores
+from sedcore.trial import TrialReport, all_detections, score_shards, total_scores
+from seqsed.flows import dashboard
+from seqsed.flows import parameters as p
 from seqsed.flows.cluster import dask_cluster
-from seqsed.flows.detect import detect
+from seqsed.flows.detect import detect_stored
 from seqsed.flows.mix import mix
 from seqsed.flows.train import train_job
 from seqsed.tasks.trial import score_clips, write_report
@@ -30,39 +34,50 @@ class Outcome:
     skipped: list[str]
 
 
-@flow(name="pipeline")
+@dashboard.watched_flow("pipeline")
 def pipeline(
-    events: Path,
-    scenes: Path,
-    out: Path,
-    mixing: MixSettings | None = None,
-    recipe: str = "auto",
-    changes: list[str] | None = None,
-    learn_from: LabelKind | None = None,
-    note: str = "",
-    device: str = "auto",
-    workers: int | None = None,
-    scheduler: str | None = None,
+    events: p.Events,
+    scenes: p.Scenes,
+    out: p.OutFolder,
+    clips: p.Clips = 3000,
+    recipe: p.RecipeName = "auto",
+    learn_from: Annotated[
+        LabelKind | None, Field(description="The kind of labels to train on; order, if the recipe can")
+    ] = None,
+    snr: p.Snr = 0,
+    overlap: p.Overlap = False,
+    engine: p.Engine = "numpy",
+    changes: p.Changes = None,
+    seed: p.Seed = None,
+    max_minutes: p.MaxMinutes = None,
+    note: Annotated[str, Field(description="A remark for the top of the report")] = "",
+    device: p.Device = "auto",
+    workers: p.Workers = None,
+    scheduler: p.Scheduler = None,
 ) -> Outcome:
     """Mix, extract features, train, detect, score and report. Finished stages are reused."""
-    unfitted = load_recipe(recipe, changes or ())
-    label_file = LABEL_FILES[learn_from or unfitted.cheap_labels(overlap=bool(mixing and mixing.overlap))]
+    mixing, changes = mix_and_recipe(changes, seed, max_minutes, clips, snr, overlap, engine)
+    unfitted = load_recipe(recipe, changes)
+    label_file = LABEL_FILES[learn_from or unfitted.cheap_labels(overlap=mixing.overlap)]
     out = claim_folder(out.absolute())
     work, model, training, test = out / WORK_FOLDER, out / "model", out / "mix/train", out / "mix/test"
-    with dask_cluster(workers, scheduler) as cluster:
+    with dask_cluster(workers, scheduler, device, [events, scenes], out) as cluster:
         skipped = mix(events, scenes, out / "mix", mixing, work)
         corpus = read_corpus(training / "audio", [training / label_file])
         if unfitted.needs_unlabelled:
             corpus = partly_labelled(corpus, TAGGED_SHARE)
-        train_job(cluster, plan_training(corpus, work, recipe=recipe, changes=changes or ()), model, device)
-        detections = detect(model, test / "audio", out / "detections.tsv", work, device)
+        job = plan_training(corpus, work, recipe=recipe, changes=changes)
+        train_job(cluster, job, model, device)
 
-        shards = score_shards(detections, read_labels(test / "strong.tsv"), ScoringSettings())
+        test_clips, reference = survey(find_audio(test / "audio")), read_labels(test / "strong.tsv")
+        detections = detect_stored(cluster, "Detect", model, test_clips, work, device)
+        write_labels(out / "detections.tsv", found := all_detections(detections))
+        shards = score_shards(detections, reference, ScoringSettings())
         cluster.map("Score", score_clips, [shard for shard in shards if not shard.result.exists()])
         scores = total_scores(shards)
         write_json(out / "metrics.json", scores, indent=2)
-        rows = [{"measure": measure, **scores[measure]["micro"]} for measure in ("segment", "event")]
-        create_table_artifact(rows, key="scores", description="Micro scores on the test split")
+        dashboard.show_scores("scores", "the test split", scores)
+        dashboard.show_examples(test_clips, job.recipe.features, work, reference, found)
 
         report = TrialReport(shards=shards, note=note)
         cluster.map("Report", write_report, [] if report.result.exists() else [report])

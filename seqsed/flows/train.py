@@ -2,20 +2,20 @@
 
 from pathlib import Path
 
-from prefect import flow
-
+from sedcore.card import read_card
 from sedcore.corpus import read_corpus
 from sedcore.files import WORK_FOLDER, check_output_folder
 from sedcore.labels.table import LabelKind
 from sedcore.training.job import TrainingJob, plan_training
 from sedcore.training.progress import Progress
 from seqsed.console import reused, say, step
+from seqsed.flows import dashboard
 from seqsed.flows.cluster import Cluster, dask_cluster
 from seqsed.flows.features import ensure_features
 from seqsed.tasks.training import publish_model, run_stage
 
 
-@flow(name="train")
+@dashboard.watched_flow("train")
 def train(
     audio: Path,
     labels: list[Path],
@@ -37,7 +37,8 @@ def train(
         audio, labels, unlabelled=unlabelled or (), label_kind=label_kind, skip_missing=skip_missing
     )
     job = plan_training(corpus, work or out.parent / WORK_FOLDER, recipe=recipe, changes=changes or ())
-    with dask_cluster(workers, scheduler) as cluster:
+    dashboard.show_skipped(corpus.skipped)
+    with dask_cluster(workers, scheduler, device, [audio, *(unlabelled or ())], job.work) as cluster:
         train_job(cluster, job, out, device)
 
 
@@ -52,6 +53,7 @@ def train_job(cluster: Cluster, job: TrainingJob, out: Path, device: str) -> Non
         reused("Model")
     else:
         cluster.run("Publish model", publish_model, job=manifest, out=out, device=device)
+    dashboard.show_scores("validation", "the validation clips", read_card(out).validation)
 
 
 def _run_stage(cluster: Cluster, job: TrainingJob, manifest: Path, index: int, device: str) -> None:
@@ -59,12 +61,15 @@ def _run_stage(cluster: Cluster, job: TrainingJob, manifest: Path, index: int, d
     if job.is_done(index):
         reused(title)
         return
+    display = dashboard.TrainingDisplay(job.recipe.stages[index].name)
     with step(title) as current:
 
         def show() -> None:
             progress = Progress.read(folder)
             current.update(progress.done, progress.describe(), progress.seconds_left)
+            display.update(progress)
 
         threads = cluster.training_threads
         cluster.run(title, run_stage, show, job=manifest, index=index, device=device, threads=threads)
         current.summary = Progress.read(folder).describe() or "done"
+    display.finish(Progress.read(folder))

@@ -1,25 +1,19 @@
-"""A Prefect server on a loopback port, which ends when the process that started it does."""
+"""A Prefect server on a loopback port."""
 
 import sys
-import threading
 
 import uvicorn
+
+from seqsed.services.loopback import HOST, OwnPagesOnly
+from seqsed.services.process import when_parent_ends
 
 
 def main(port: int) -> None:
     from prefect.server.api.server import create_app
 
-    config = uvicorn.Config(
-        create_app(final=True), host="127.0.0.1", port=port, log_level="warning", timeout_graceful_shutdown=2
-    )
-    server = uvicorn.Server(config)
-
-    def stop_with_parent() -> None:
-        # The pipe closes however the parent ends, SIGKILL included.
-        sys.stdin.read()
-        server.should_exit = True
-
-    threading.Thread(target=stop_with_parent, daemon=True).start()
+    app = OwnPagesOnly(create_app(final=True))
+    server = uvicorn.Server(uvicorn.Config(app, HOST, port, log_level="warning", timeout_graceful_shutdown=2))
+    when_parent_ends(lambda: setattr(server, "should_exit", True))
     server.run()
 
 

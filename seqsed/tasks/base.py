@@ -1,14 +1,24 @@
 """What every task has in common."""
 
+import threading
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import Any, Generic, ParamSpec, TypeVar
 
 from prefect import Task, task
 from prefect.cache_policies import NO_CACHE
 from prefect.states import State
 
+from sedcore.files import NO_ROOM
+
 P = ParamSpec("P")
 R = TypeVar("R")
+_process_lock = threading.Lock()
+
+
+def whole_process() -> AbstractContextManager[bool]:
+    """torch's seed and SoX belong to the process, and a user's Dask worker may have several threads."""
+    return _process_lock
 
 
 class Shard(Generic[R]):
@@ -19,8 +29,8 @@ class Shard(Generic[R]):
 
 
 def _may_pass(_task: Any, _run: Any, state: State[Any]) -> bool:
-    """A shared disk can fail for a moment. Bad input and bugs would only fail again."""
-    return isinstance(state.data, OSError)
+    """A shared disk can fail for a moment. Bad input, bugs and a full disk would only fail again."""
+    return isinstance(state.data, OSError) and state.data.errno not in NO_ROOM
 
 
 def step_task(name: str) -> Callable[[Callable[P, R]], Task[P, R]]:

@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from sedcore.audio import Clip
+from distributed import get_worker
+
+from sedcore.audio.survey import Clip
 from sedcore.features.settings import FeatureSettings
 from sedcore.training.job import TrainingJob
-from seqsed.tasks.base import Shard, step_task
+from seqsed.tasks.base import Shard, step_task, whole_process
 
 
 @step_task("Extract features")
@@ -27,7 +29,9 @@ def time_features(settings: FeatureSettings, work: Path) -> None:
 def run_stage(job: Path, index: int, device: str, threads: int | None) -> None:
     from sedcore.training import stages
 
-    stages.run_stage(TrainingJob.load(job), index, device=device, threads=threads)
+    with whole_process():
+        threads = threads or get_worker().state.nthreads
+        stages.run_stage(TrainingJob.load(job), index, device=device, threads=threads)
 
 
 @step_task("Publish model")

@@ -1,5 +1,8 @@
 """Tasks that detect, score and report."""
 
+from pathlib import Path
+
+from sedcore.batch import Batch
 from sedcore.trial import DetectionShard, ScoreShard, TrialReport
 from seqsed.tasks.base import Shard, step_task
 
@@ -7,6 +10,11 @@ from seqsed.tasks.base import Shard, step_task
 @step_task("Detect events")
 def detect_events(shard: Shard[DetectionShard], device: str) -> None:
     shard.contents.run(device)
+
+
+@step_task("Detect in files")
+def detect_in_files(shard: Shard[dict[str, Path]], batch: Batch, device: str) -> None:
+    batch.run(shard.contents, device=device)
 
 
 @step_task("Score clips")

@@ -1,0 +1,58 @@
+"""Audio files in folders, under the names that label tables use."""
+
+import os
+import unicodedata
+from collections.abc import Sequence
+from pathlib import Path
+
+from sedcore.errors import InputError
+from sedcore.files import WORK_FOLDER
+
+# libsndfile reads no AAC, and stops early in an MP3 whose length it has to guess.
+FFMPEG_SUFFIXES = {".mp3", ".m4a", ".aac"}
+AUDIO_SUFFIXES = {".wav", ".wave", ".rf64", ".w64", ".flac", ".ogg", ".oga", ".opus", ".aif", ".aiff"}
+AUDIO_SUFFIXES |= FFMPEG_SUFFIXES
+
+
+def find_audio(root: Path, *, may_be_empty: bool = False) -> dict[str, Path]:
+    """The audio at `root`, a file or a folder, by its name relative to that folder."""
+    if root.is_file():
+        return {_name(root.name): root.absolute()}
+    if not root.is_dir():
+        raise InputError(f"{root}: no such file or folder")
+    found, top = {}, str(root.absolute())
+    for folder, subfolders, files in os.walk(top, followlinks=True):
+        here = Path(folder)
+        subfolders[:] = [
+            name
+            for name in subfolders
+            if not name.startswith(".") and name != WORK_FOLDER and not _leads_back(here / name)
+        ]
+        prefix = "".join(f"{part}/" for part in here.relative_to(top).parts)
+        for file in files:
+            if not file.startswith(".") and (path := here / file).suffix.lower() in AUDIO_SUFFIXES:
+                found[_name(prefix + file)] = path
+    if not (found or may_be_empty):
+        raise InputError(f"{root}: holds no audio files")
+    return dict(sorted(found.items()))
+
+
+def _name(relative: str) -> str:
+    """In one Unicode form, and fit to write even where the file system's bytes are not UTF-8."""
+    return unicodedata.normalize("NFC", os.fsencode(relative).decode(errors="backslashreplace"))
+
+
+def _leads_back(folder: Path) -> bool:
+    return folder.is_symlink() and any(map(folder.samefile, folder.parents))
+
+
+def find_all_audio(roots: Sequence[Path], *, may_be_empty: bool = False) -> dict[str, Path]:
+    """As `find_audio` for several roots. If names collide, all are taken from the common folder."""
+    if len(roots) == 1:
+        return find_audio(roots[0], may_be_empty=may_be_empty)
+    found = [item for root in roots for item in find_audio(root, may_be_empty=may_be_empty).items()]
+    paths = dict.fromkeys(Path(os.path.normpath(path)) for _, path in found)
+    if len(dict(found)) == len(found) == len(paths):
+        return dict(found)
+    common = os.path.commonpath([path.parent for path in paths])
+    return {_name(path.relative_to(common).as_posix()): path for path in paths}

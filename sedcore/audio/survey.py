@@ -1,0 +1,83 @@
+"""Checking and fingerprinting audio files before any work on them."""
+
+import os
+import time
+from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from sedcore.audio.codecs import opened
+from sedcore.audio.read import mono_blocks
+from sedcore.errors import InputError
+from sedcore.files import chunks, file_digest, read_json, write_json
+
+# A file could change again within one tick of the file system's clock, and keep its stamp.
+SETTLED_SECONDS = 0.05
+FILES_A_THREAD = 64
+
+# Each file's stamp, length, sample rate and digest, so that it is read once however often it is asked for.
+_surveyed: dict[str, tuple[str, float, int, str]] = {}
+
+
+@dataclass(frozen=True)
+class Clip:
+    """A readable audio file, under the name that label tables use for it."""
+
+    name: str
+    path: Path
+    seconds: float
+    sample_rate: int
+    digest: str
+
+
+def probe(path: Path, *, thorough: bool = False) -> tuple[float, int]:
+    """A file's length in seconds and its sample rate. `thorough` also looks for NaN where it can occur."""
+    with opened(path) as decoder:
+        if not (seconds := decoder.seconds()):
+            raise InputError(f"{path}: holds no audio samples")
+        if thorough and decoder.may_hold_nan:
+            for _ in mono_blocks(decoder.blocks(), decoder.rate, decoder.rate, path):
+                pass
+        return seconds, decoder.rate
+
+
+def _clip(name: str, path: Path) -> Clip | InputError:
+    try:
+        status = path.stat()
+        stamp = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+        known = _surveyed.get(str(path))
+        if not known or known[0] != stamp:
+            is_settled = time.time() - status.st_ctime > SETTLED_SECONDS
+            known = (stamp, *probe(path, thorough=True), file_digest(path))
+            if is_settled:
+                _surveyed[str(path)] = known
+        return Clip(name, path, *known[1:])
+    except FileNotFoundError:
+        return InputError(f"{path}: cannot be read as audio: no such file")
+    except InputError as error:
+        return error
+
+
+def survey(paths: Mapping[str, Path], skipped: list[str] | None = None) -> list[Clip]:
+    """The files as clips. One that is not sound audio is an error, or is added to `skipped` if given."""
+    with ThreadPoolExecutor(os.cpu_count()) as threads:
+        parts = chunks(list(paths.items()), FILES_A_THREAD)
+        found = [one for part in threads.map(lambda part: [_clip(*p) for p in part], parts) for one in part]
+    clips, faults = [c for c in found if isinstance(c, Clip)], [c for c in found if isinstance(c, InputError)]
+    if faults and (skipped is None or not clips):
+        raise faults[0]
+    if skipped is not None:
+        skipped += map(str, faults)
+    return clips
+
+
+@contextmanager
+def surveys_kept(path: Path) -> Iterator[None]:
+    """Remember files between runs, in `path` if its folder exists, so that only changed ones are read."""
+    known = {name: tuple(entry) for name, entry in read_json(path).items()} if path.exists() else {}
+    _surveyed.update(known | _surveyed)
+    yield
+    if path.parent.is_dir() and _surveyed != known:
+        write_json(path, {name: entry for name, entry in _surveyed.items() if Path(name).exists()})

@@ -1,6 +1,6 @@
 """Audio and its labels, read and checked against each other."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -9,8 +9,8 @@ from sedcore.audio.survey import Clip, survey
 from sedcore.errors import InputError, refuse
 from sedcore.files import cache_key
 from sedcore.labels.checks import lookalike_labels, rows_without_audio
-from sedcore.labels.read import read_labels
-from sedcore.labels.table import LabelKind, LabelTable, classes_of, combine_tables
+from sedcore.labels.read import read_labels_for
+from sedcore.labels.table import LabelKind, LabelTable, classes_of
 
 # Of a fully labelled corpus, what a recipe that needs unlabelled audio sees the tags of.
 TAGGED_SHARE = 1 / 3
@@ -35,9 +35,22 @@ def read_corpus(
     label_kind: LabelKind | None = None,
     skip_missing: bool = False,
 ) -> Corpus:
-    """Audio with no row in `labels` is left out, unless it is also under one of `unlabelled`."""
     paths = find_audio(audio)
-    table = combine_tables(read_labels(path, kind=label_kind) for path in labels)
+    table = read_labels_for(paths, labels, label_kind)
+    if not classes_of(table):
+        raise InputError(f"{labels[0]}: holds no events to learn from")
+    return corpus_of(audio, paths, table, unlabelled=unlabelled, skip_missing=skip_missing)
+
+
+def corpus_of(
+    audio: Path,
+    paths: Mapping[str, Path],
+    table: LabelTable,
+    *,
+    unlabelled: Sequence[Path],
+    skip_missing: bool,
+) -> Corpus:
+    """Audio with no row in `table` is left out, unless it is also under one of `unlabelled`."""
     skipped = rows_without_audio(table, paths, audio)
     present = {name: given for name, given in table.items() if name in paths}
     refuse(([] if skip_missing and present else skipped) + lookalike_labels(table))
@@ -45,7 +58,7 @@ def read_corpus(
     readable = {clip.name for clip in clips}
     present = {name: given for name, given in present.items() if name in readable}
     if not classes_of(present):
-        raise InputError(f"{labels[0]}: holds no events to learn from")
+        raise InputError(f"{audio}: none of its readable files has an event to learn from")
     known = {clip.digest for clip in clips}
     more = survey(find_all_audio(unlabelled), skipped)
     others = {clip.digest: clip for clip in more if clip.digest not in known}

@@ -84,8 +84,9 @@ def detect_recordings(
 
 def hear_stored(model: Model, clips: Sequence[Clip], work: Path) -> dict[str, Heard]:
     """For clips whose features are in the store under `work`."""
-    store = model.card.recipe.features.store(work)
-    recordings = ((clip.name, _stored_excerpts(model, store[clip.digest], clip.seconds)) for clip in clips)
+    settings = model.card.recipe.features
+    store = settings.store(work)
+    recordings = ((c.name, _stored_excerpts(model, settings.rows_of(c, store), c.seconds)) for c in clips)
     return {name: heard for name, heard in detect_recordings(model, recordings) if isinstance(heard, Heard)}
 
 

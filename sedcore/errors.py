@@ -1,6 +1,7 @@
 """The exceptions that seqsed raises on purpose."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 
 class SeqsedError(Exception):
@@ -16,3 +17,14 @@ def refuse(problems: Sequence[str]) -> None:
     if problems:
         more = f" (and {len(problems) - 1} more)" if len(problems) > 1 else ""
         raise InputError(problems[0] + more)
+
+
+@contextmanager
+def collected(problems: list[str] | None) -> Iterator[None]:
+    """Bad input ends the block and is added to `problems`. With no list, it is raised as usual."""
+    try:
+        yield
+    except InputError as error:
+        if problems is None:
+            raise
+        problems.append(str(error))

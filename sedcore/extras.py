@@ -7,12 +7,12 @@ from types import ModuleType
 from sedcore.errors import InputError
 
 
-def import_extra(module: str, extra: str, needs: str) -> ModuleType:
+def import_extra(module: str, extra: str, needs: str = "") -> ModuleType:
     try:
         with warnings.catch_warnings(action="ignore"):
             return importlib.import_module(module)
     except ImportError:
         raise InputError(
-            f"{module} is not installed; install {needs}, then in seqsed's folder run "
+            f"{module} is not installed; {needs and f'install {needs}, then '}in seqsed's folder run "
             f"pip install '.[{extra}]'"
         ) from None

@@ -1,6 +1,7 @@
 """A trained model, and the one path from audio to events."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from itertools import groupby, islice
 from pathlib import Path
@@ -28,7 +29,7 @@ from sedcore.recipes.load import apply_changes
 from sedcore.recipes.schema import Recipe
 from sedcore.retraining.registry import model_folder
 
-BATCH_CLIPS = 16
+BATCH_CLIPS, BATCH_ROWS = 16, 80_000
 # In output frames. A window's margins are context only.
 LONGEST_WHOLE, WINDOW, WINDOW_MARGIN = 800, 144, 24
 WINDOW_STEP = WINDOW - 2 * WINDOW_MARGIN
@@ -44,6 +45,7 @@ class Model(nn.Module):
         super().__init__()
         self.card, self.extractor, self.network = card, extractor, network
         self.clock = card.recipe.features.clock.strided(network.stride)
+        self._is_precise = False
         self.eval()
 
     @classmethod
@@ -89,6 +91,14 @@ class Model(nn.Module):
     def device(self) -> torch.device:
         return next(self.parameters()).device
 
+    @contextmanager
+    def in_full_precision(self) -> Iterator[None]:
+        self._is_precise = True
+        try:
+            yield
+        finally:
+            self._is_precise = False
+
     def features(self, samples: np.ndarray) -> Tensor:
         """Decibels, shape (frames, bands), of mono samples at the model's rate, rounded as in the store."""
         return self.extractor(torch.from_numpy(samples).to(self.device)).half()
@@ -104,7 +114,7 @@ class Model(nn.Module):
 
     def _run(self, batch: Tensor) -> FrameOutput:
         batch = batch.to(self.device).float()
-        with mixed_precision(self.device):
+        with nullcontext() if self._is_precise else mixed_precision(self.device):
             output = self.network(batch)
         return FrameOutput(output.logits.float().cpu(), output.bottleneck.cpu())
 
@@ -123,8 +133,8 @@ class Model(nn.Module):
 
     def batched_outputs(self, clips: Iterable[Features]) -> Iterator[tuple[FrameOutput, list[float]]]:
         # Padding would make a result depend on the other clips, so only equal lengths share a batch.
-        for _, equal in groupby(clips, key=lambda clip: len(clip.decibels)):
-            while batch := list(islice(equal, BATCH_CLIPS)):
+        for rows, equal in groupby(clips, key=lambda clip: len(clip.decibels)):
+            while batch := list(islice(equal, min(BATCH_CLIPS, max(1, BATCH_ROWS // rows)))):
                 yield self.frame_outputs([clip.decibels for clip in batch]), [clip.seconds for clip in batch]
 
     def detect(
@@ -146,8 +156,9 @@ class Model(nn.Module):
                 yield replace(self.labels(alignment.decoded, length), confidence=alignment.confidence)
 
     def stored(self, clips: Sequence[Clip], work: Path) -> Iterator[Features]:
-        store = self.card.recipe.features.store(work)
-        return (Features(torch.tensor(store[clip.digest]), clip.seconds) for clip in clips)
+        settings = self.card.recipe.features
+        store = settings.store(work)
+        return (Features(torch.tensor(settings.rows_of(clip, store)), clip.seconds) for clip in clips)
 
     def decode(self, output: FrameOutput) -> list[Decoded]:
         decoder = self.card.recipe.decoder

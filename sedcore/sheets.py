@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -32,29 +33,34 @@ class Row:
 class Sheet:
     """The rows under a header. `columns` is empty where the file has no header."""
 
-    path: Path
+    source: str
     separator: str
     columns: dict[str, int]
     width: int
     rows: list[Row]
+    header: Sequence[str] = ()
 
 
 def split_line(line: str, separator: str) -> list[str]:
-    try:
-        (cells,) = csv.reader([line], delimiter=separator, skipinitialspace=True, strict=True)
-    except csv.Error:
+    cells = line.split(separator)
+    if '"' in line or separator == " ":
         # Quotes that do not wrap a whole cell belong to its content.
-        cells = line.split(separator)
+        with suppress(csv.Error):
+            (cells,) = csv.reader([line], delimiter=separator, skipinitialspace=True, strict=True)
     cells = [cell.strip() for cell in cells]
     while cells and not cells[-1]:
         cells.pop()
     return cells
 
 
-def join_line(cells: Iterable[object], separator: str) -> str:
+def join_lines(rows: Iterable[Iterable[object]], separator: str) -> str:
     text = io.StringIO()
-    csv.writer(text, delimiter=separator).writerow(cells)
-    return text.getvalue().removesuffix("\r\n")
+    csv.writer(text, delimiter=separator, lineterminator="\n").writerows(rows)
+    return text.getvalue()
+
+
+def join_line(cells: Iterable[object], separator: str) -> str:
+    return join_lines([cells], separator)[:-1]
 
 
 def as_text(cell: str) -> str:
@@ -66,8 +72,12 @@ def from_text(cell: str) -> str:
     return cell[1:] if cell.startswith("'") and FORMULA_START.match(cell) else cell
 
 
-def _header_columns(cells: Sequence[str], names: Mapping[str, str], origin: str) -> dict[str, int]:
-    keys = [re.sub(r"[\W_]+", "", cell.casefold()) for cell in cells]
+def column_key(cell: str) -> str:
+    return re.sub(r"[\W_]+", "", cell.casefold())
+
+
+def header_columns(cells: Sequence[str], names: Mapping[str, str], origin: str) -> dict[str, int]:
+    keys = list(map(column_key, cells))
     columns: dict[str, int] = {}
     for key, column in names.items():
         if keys.count(key) > 1:
@@ -100,11 +110,11 @@ def read_sheet(path: Path, names: Mapping[str, str], is_header: Callable[[set[st
     for index, (origin, line) in enumerate(lines[:HEADER_SEARCH_LINES]):
         for separator in SEPARATORS:
             header = split_line(line, separator)
-            columns = _header_columns(header, names, origin)
+            columns = header_columns(header, names, origin)
             if is_header(set(columns)):
                 body = [row for row in rows(index + 1, separator) if row.cells != header]
-                return Sheet(path, separator, columns, len(header), body)
+                return Sheet(str(path), separator, columns, len(header), body, header)
     sample = "".join(line for _, line in lines[:HEADER_SEARCH_LINES])
     separator = next((mark for mark in SEPARATORS if mark in sample), "\t")
     body = rows(0, separator)
-    return Sheet(path, separator, {}, max((len(row.cells) for row in body), default=0), body)
+    return Sheet(str(path), separator, {}, max((len(row.cells) for row in body), default=0), body)

@@ -1,1 +1,35 @@
-"""Sound event detectors trained from the order of sounds."""
+"""Sound event detectors trained from the order of sounds. The names here are the Python API."""
+
+from typing import TYPE_CHECKING, Any
+
+from sedcore.errors import InputError, SeqsedError
+
+if TYPE_CHECKING:
+    from sedcore.api import Detector, evaluate, load, read_labels, train, write_labels
+
+__all__ = [
+    "Detector",
+    "InputError",
+    "SeqsedError",
+    "evaluate",
+    "load",
+    "read_labels",
+    "train",
+    "write_labels",
+]
+
+
+def __getattr__(name: str) -> Any:
+    """Imports torch and pandas on first use, so that the command line need not."""
+    if name not in __all__:
+        raise AttributeError(f"module 'seqsed' has no attribute '{name}'")
+    from seqsed.environment import set_defaults
+
+    set_defaults()
+    from sedcore import api
+
+    return getattr(api, name)
+
+
+def __dir__() -> list[str]:
+    return __all__

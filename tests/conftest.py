@@ -8,22 +8,26 @@ import time
 from pathlib import Path
 
 import httpx
+import numpy as np
 import psutil
 import pytest
+import soundfile
 import torch
 from hypothesis import settings
 from playwright.sync_api import sync_playwright
 
+from sedcore import api
 from sedcore.audio.find import find_audio
 from sedcore.detection import detect_files
-from sedcore.features.extract import store_features
 from sedcore.files import chunks
+from sedcore.labels.read import read_labels
+from sedcore.labels.table import ClipLabels
 from sedcore.mixing.plan import make_plan, read_banks
 from sedcore.mixing.render import save_plan, write_clips
 from sedcore.mixing.settings import MixSettings
 from sedcore.mixing.sources import store_sources
 from sedcore.mixing.synthetic import write_synthetic_bank
-from sedcore.training.stages import publish_model, run_stage
+from sedcore.training.stages import run_job
 from seqsed.environment import NO_USAGE_REPORTS
 
 settings.register_profile("quick", max_examples=60, deadline=None, derandomize=True, database=None)
@@ -89,6 +93,14 @@ def corpus(banks, tmp_path_factory):
     return out
 
 
+@pytest.fixture(scope="session")
+def tiny_model(corpus, tmp_path_factory):
+    """The folder of a small `auto` model, trained from order."""
+    out = tmp_path_factory.mktemp("tiny") / "model"
+    api.train(corpus / "train/audio", corpus / "train/sequence.tsv", out, changes=TINY)
+    return out
+
+
 @pytest.fixture(scope="module")
 def browser():
     chromium = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
@@ -111,14 +123,24 @@ def mix_here(events, scenes, out, settings, shard=1000):
 
 
 def train(job, out, device="cpu"):
-    store_features(job.recipe.features.store(job.work).missing(job.all_clips), job.recipe.features, job.work)
-    for index in range(len(job.recipe.stages)):
-        run_stage(job, index, device=device)
-    return publish_model(job, out, device=device)
+    return run_job(job, out, device=device)
 
 
 def detected(model, audio):
     return {name: heard.found for name, heard in detect_files(model, find_audio(audio))}
+
+
+def joined(split, path, lead_seconds=0.0, count=None):
+    """Write a split's clips end to end, after a lead-in, and return their timed labels."""
+    events, pieces = [], []
+    for name, labels in list(read_labels(split / "strong.tsv").items())[:count]:
+        samples, rate = soundfile.read(split / "audio" / name, dtype="float32")
+        pieces = pieces or [np.resize(samples[: rate // 20], round(lead_seconds * rate))]
+        start = sum(map(len, pieces)) / rate
+        events += [e._replace(onset=start + e.onset, offset=start + e.offset) for e in labels.events]
+        pieces.append(samples)
+    soundfile.write(path, np.concatenate(pieces), rate)
+    return {path.name: ClipLabels.timed(events)}
 
 
 def eventually(probe, seconds=150, every=0.3):

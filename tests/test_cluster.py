@@ -112,7 +112,7 @@ def test_training_goes_to_the_worker_that_declares_a_gpu(unbroken, cluster):
 
     workers = cluster.scheduler_info()["workers"]
     trained = {
-        bool(workers[a]["resources"]): "Run stage" in names for a, names in cluster.run(executed).items()
+        bool(workers[a]["resources"]): "run_stage" in names for a, names in cluster.run(executed).items()
     }
     assert trained == {True: True, False: False}
 

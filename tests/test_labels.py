@@ -37,7 +37,7 @@ def read(tmp_path):
     return read
 
 
-@given(tables, st.sampled_from(LabelKind), st.sampled_from(["t.tsv", "t.csv"]))
+@given(tables, st.sampled_from(LabelKind), st.sampled_from(["t.tsv", "t.csv", "t.json"]))
 def test_every_kind_makes_a_round_trip(tmp_path_factory, table, kind, name):
     path = tmp_path_factory.getbasetemp() / name
     write_labels(path, table, kind)
@@ -95,7 +95,7 @@ def test_a_kind_is_inferred_only_where_certain(read):
         ("filename,onset,offset,event_label\n\na.wav,x,1,dog", r"labels.tsv:3: onset is 'x'"),
         ("filename,onset,offset,event_label\na.wav,2,1,dog", r":2: times must be"),
         ("filename,onset,offset,event_label\na.wav,nan,1,dog", r":2: onset is 'nan'"),
-        ("filename,onset,offset,event_label\na.wav,0,1,", r":2: .* no label"),
+        ("filename,onset,offset,event_label\na.wav,0,1,\na.wav,1,2,dog", r":2: .* no label"),
         ("filename,onset,offset,event_label\na.wav,0,1,Chirp, tweet", r":2: more cells"),
         ("filename;onset;offset;event_label\na.wav;0.5;1,234;dog", r":2: offset '1,234' has a comma"),
         ("filename,onset,event_label\na.wav,0,dog", "lacks offset"),
@@ -115,7 +115,9 @@ def test_bad_tables_name_the_line_and_cause(read, text, message):
 def test_a_sequence_too_long_to_align_is_refused():
     labels = ClipLabels(LabelKind.SEQUENCE, tokens=("a", "b") * 1000, origin="order.tsv:2")
     assert misfit("x.wav", labels, 60, Clock(1000, 4)) is None
+    assert misfit("x.wav", labels, 600, Clock(1000, 4)) is None
     assert "order.tsv:2: 'x.wav' is too long to align" in misfit("x.wav", labels, 3600, Clock(1000, 4))
+    assert "1.7 minutes" in misfit("x.wav", labels, 600, Clock(1000, 4), whole=True)
 
 
 def test_written_cells_are_not_formulas(tmp_path):

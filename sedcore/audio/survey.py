@@ -11,7 +11,7 @@ from pathlib import Path
 from sedcore.audio.codecs import opened
 from sedcore.audio.read import mono_blocks
 from sedcore.errors import InputError
-from sedcore.files import chunks, file_digest, read_json, write_json
+from sedcore.files import cache_key, chunks, file_digest, read_json, write_json
 
 # A file could change again within one tick of the file system's clock, and keep its stamp.
 SETTLED_SECONDS = 0.05
@@ -23,13 +23,19 @@ _surveyed: dict[str, tuple[str, float, int, str]] = {}
 
 @dataclass(frozen=True)
 class Clip:
-    """A readable audio file, under the name that label tables use for it."""
+    """A readable audio file, under the name that label tables use for it, or a part of one from `start`."""
 
     name: str
     path: Path
     seconds: float
     sample_rate: int
     digest: str
+    start: float = 0
+
+    @property
+    def content(self) -> str:
+        """Equal for copies, and as good as random."""
+        return cache_key(self.digest, self.start) if self.start else self.digest
 
 
 def probe(path: Path, *, thorough: bool = False) -> tuple[float, int]:
@@ -66,10 +72,10 @@ def survey(paths: Mapping[str, Path], skipped: list[str] | None = None) -> list[
         parts = chunks(list(paths.items()), FILES_A_THREAD)
         found = [one for part in threads.map(lambda part: [_clip(*p) for p in part], parts) for one in part]
     clips, faults = [c for c in found if isinstance(c, Clip)], [c for c in found if isinstance(c, InputError)]
-    if faults and (skipped is None or not clips):
-        raise faults[0]
     if skipped is not None:
         skipped += map(str, faults)
+    if faults and (skipped is None or not clips):
+        raise faults[0]
     return clips
 
 

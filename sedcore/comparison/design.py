@@ -9,7 +9,7 @@ from sedcore.datasets.layouts import video_of
 from sedcore.errors import InputError, refuse
 from sedcore.files import stable_fraction
 from sedcore.labels.chain import OVERLAPPING_SHARE, overlapping_share
-from sedcore.labels.read import file_name
+from sedcore.labels.formats.tables import file_name
 from sedcore.mixing.bank import TEST_SOURCE_SHARE, recordings_of
 from sedcore.recipes.load import load_recipe
 from sedcore.sheets import read_sheet

@@ -1,6 +1,6 @@
 """The decoder of `auto`: whole events from a frame network's outputs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -55,6 +55,10 @@ class Evidence:
             lengths=settings.length_weight * network.durations.cpu().numpy() + settings.event_bonus,
             settings=settings,
         )
+
+    def within(self, clip: int, frames: slice = slice(None)) -> "Evidence":
+        by_frame = ("which", "active", "several", "onsets", "offsets", "probabilities")
+        return replace(self, **{name: getattr(self, name)[clip : clip + 1, frames] for name in by_frame})
 
     def one_at_a_time(self, allowed: np.ndarray | None = None) -> list[Route]:
         """Each clip's best events that do not overlap, of the classes `allowed`, shape (clips, classes)."""

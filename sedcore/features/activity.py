@@ -17,14 +17,20 @@ def band_floor(decibels: np.ndarray) -> np.ndarray:
     return sample[int(len(sample) * FLOOR_QUANTILE)]
 
 
-def cluster_energy(decibels: np.ndarray, stride: int = 1) -> np.ndarray:
-    """Two-means on each frame's rise above the clip's floor, for one frame in `stride`.
-
-    The result is -1 at the quiet cluster's centre, 0 halfway, and 1 at the loud one's.
-    """
+def _rise(decibels: np.ndarray) -> np.ndarray:
     decibels = decibels.astype(np.float32)
     floor = np.maximum(band_floor(decibels), decibels.max() - DYNAMIC_RANGE_DB)
-    rise = np.maximum(decibels - floor - NOISE_MARGIN_DB, 0).mean(axis=1) ** RISE_EXPONENT
+    return np.maximum(decibels - floor - NOISE_MARGIN_DB, 0).mean(axis=1) ** RISE_EXPONENT
+
+
+def cluster_energy(decibels: np.ndarray, stride: int = 1, floor_rows: int | None = None) -> np.ndarray:
+    """Two-means on each frame's rise above the floor, for one frame in `stride`.
+
+    The floor is the clip's, or that of each run of about `floor_rows`. The result is -1 at the quiet
+    cluster's centre, 0 halfway, and 1 at the loud one's.
+    """
+    pieces = np.array_split(decibels, max(1, len(decibels) // (floor_rows or len(decibels))))
+    rise = np.concatenate(list(map(_rise, pieces)))
     window = np.lib.stride_tricks.sliding_window_view(np.pad(rise, stride // 2, mode="edge"), stride | 1)
     energy = window[::stride].mean(axis=1, dtype=np.float64)
     if np.ptp(energy) < 1e-3:

@@ -7,6 +7,7 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
+from sedcore.audio.survey import Clip
 from sedcore.clock import Clock
 from sedcore.files import cache_key
 from sedcore.settings import Settings
@@ -67,6 +68,11 @@ class FeatureSettings(Settings):
     @property
     def clock(self) -> Clock:
         return Clock(self.sample_rate, self.hop)
+
+    def rows_of(self, clip: Clip, store: ArrayStore) -> np.ndarray:
+        """A clip's features. Those of a part are a run of its file's."""
+        first = round(clip.start / self.clock.frame_seconds)
+        return store[clip.digest][first : first + self.clock.frame_count(clip.seconds)]
 
     def cost_file(self, work: Path) -> Path:
         """Holds the milliseconds that one core takes for ten seconds of audio."""

@@ -1,33 +1,17 @@
 """Slips in label tables that would silently change a result."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable
-from pathlib import PurePosixPath
 
 from sedcore.clock import Clock
 from sedcore.labels.chain import chain_of
+from sedcore.labels.names import NameMatcher
 from sedcore.labels.table import ClipLabels, LabelKind, LabelTable
 
-# Aligning keeps a few numbers for each label in each frame.
-MAX_LATTICE = 50_000_000
-
-
-class NameMatcher:
-    """Finds the known file that a name differs from only in case, folder or extension."""
-
-    def __init__(self, known: Iterable[str]) -> None:
-        self._known = {self._loose(name): name for name in known}
-
-    @staticmethod
-    def _loose(name: str) -> str:
-        return re.sub(r"\.[a-z][a-z0-9]{1,3}$", "", PurePosixPath(name).name.casefold())
-
-    def likely(self, name: str) -> str | None:
-        return self._known.get(self._loose(name))
-
-    def hint(self, name: str) -> str:
-        return f"; did you mean '{likely}'?" if (likely := self.likely(name)) else ""
+# Limits on one file whose labels have no times, in labels and in a model's frames.
+MOST_LABELS, MOST_FRAMES = 4000, 500_000
+# And where training takes the file in one step.
+MOST_WHOLE_FRAMES, MOST_WHOLE_CELLS = 40_000, 50_000_000
 
 
 def rows_without_audio(table: LabelTable, audio_names: Iterable[str], where: object) -> list[str]:
@@ -63,20 +47,26 @@ def lookalike_labels(*tables: LabelTable) -> list[str]:
     return problems
 
 
-def misfit(name: str, labels: ClipLabels, seconds: float, clock: Clock) -> str | None:
+def misfit(name: str, labels: ClipLabels, seconds: float, clock: Clock, *, whole: bool = False) -> str | None:
     """Why these labels cannot belong to a clip of this length, at this frame rate."""
     if late := [event for event in labels.events if event.onset > seconds + clock.frame_seconds]:
         return f"{labels.origin}: '{name}' lasts {seconds:.2f} s, but has an event at {late[0].onset:g} s"
-    needed = 0 if labels.kind is LabelKind.TIMED else chain_of(labels).frames_needed
+    if labels.kind is LabelKind.TIMED:
+        return None
+    needed, most_frames = chain_of(labels).frames_needed, MOST_FRAMES
     if needed > clock.frame_count(seconds):
         return (
             f"{labels.origin}: the {len(labels.tokens)} labels of '{name}' need {needed} frames of "
             f"{1000 * clock.frame_seconds:g} ms, but it lasts {seconds:.2f} s; "
             "check the row, or lower features.hop_ms"
         )
-    if needed * clock.frame_count(seconds) > MAX_LATTICE:
+    if len(labels.labels) > MOST_LABELS:
+        return f"{labels.origin}: '{name}' has over {MOST_LABELS:,} untimed labels; cut it into parts"
+    if whole:
+        most_frames = min(MOST_WHOLE_FRAMES, MOST_WHOLE_CELLS // max(1, needed))
+    if clock.frame_count(seconds) > most_frames:
         return (
-            f"{labels.origin}: '{name}' is too long to align to {len(labels.tokens)} labels, since "
-            f"labels times frames may not pass {MAX_LATTICE:,}; cut it into shorter files"
+            f"{labels.origin}: '{name}' is too long to align to its {labels.kind} labels: the limit is "
+            f"{most_frames * clock.frame_seconds / 60:.1f} minutes here; cut it into shorter files"
         )
     return None

@@ -2,11 +2,11 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import NamedTuple
 
-from sedcore.errors import InputError
+from sedcore.errors import InputError, collected
 
 START, END = "_s", "_e"
 
@@ -22,6 +22,15 @@ class LabelKind(StrEnum):
     def gives(self, other: "LabelKind") -> bool:
         order = list(LabelKind)
         return order.index(self) <= order.index(other)
+
+
+class Format(StrEnum):
+    TSV = "tsv"
+    CSV = "csv"
+    JSON = "json"
+    AUDACITY = "audacity"
+    RAVEN = "raven"
+    JAMS = "jams"
 
 
 class Event(NamedTuple):
@@ -77,14 +86,30 @@ def reduce_table(table: LabelTable, kind: LabelKind) -> LabelTable:
     return {name: labels.reduced_to(kind) for name, labels in table.items()}
 
 
-def combine_tables(tables: Iterable[LabelTable]) -> LabelTable:
+def poorest_kind(table: LabelTable) -> LabelKind:
+    kinds = {labels.kind for labels in table.values()}
+    return next((kind for kind in reversed(LabelKind) if kind in kinds), LabelKind.TIMED)
+
+
+def confident(table: LabelTable, least: float) -> LabelTable:
+    """Without the events whose confidence is under `least`."""
+    if not least:
+        return table
+    return {
+        name: replace(c, events=tuple(e for e in c.events if e.confidence is None or e.confidence >= least))
+        for name, c in table.items()
+    }
+
+
+def combine_tables(tables: Iterable[LabelTable], problems: list[str] | None = None) -> LabelTable:
     """Every clip of every table, with the richest labels that any of them gives it."""
     combined: LabelTable = {}
     for table in tables:
         for name, labels in table.items():
             known = combined.setdefault(name, labels)
             if known.kind is labels.kind and known != labels:
-                raise InputError(f"{labels.origin}: '{name}' already has other labels at {known.origin}")
+                with collected(problems):
+                    raise InputError(f"{labels.origin}: '{name}' already has other labels at {known.origin}")
             if labels.kind.gives(known.kind):
                 combined[name] = labels
     return combined

@@ -7,7 +7,7 @@ divided out, and the clip's energy votes for foreground, so that the likely fram
 
 import math
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, partial
 from typing import cast
 
 import numpy as np
@@ -18,11 +18,14 @@ from torch.nn.utils.rnn import pad_sequence
 
 from sedcore.clock import Clock
 from sedcore.decoding.events import state_scores
+from sedcore.devices import mixed_precision
 from sedcore.features.activity import cluster_energy
+from sedcore.files import chunks
 from sedcore.labels.chain import chain_of
 from sedcore.labels.table import LabelKind
-from sedcore.losses.base import Batch, WholeClipObjective
+from sedcore.losses.base import Batch, WholeClipObjective, frames_inside
 from sedcore.losses.frames import presence_loss, shares_of
+from sedcore.losses.long_clips import LONG_SECONDS, likely_classes, pieces_of
 from sedcore.networks.base import Network
 from sedcore.networks.frame_net import FrameNet, Heads
 from sedcore.recipes.schema import AlignmentLossSettings, TrainingSettings
@@ -53,12 +56,50 @@ class AlignmentLoss(WholeClipObjective):
         self.settings, self.clock, self.stride = settings, clock, stride
         self.numbers = {label: index for index, label in enumerate(classes)}
         self._vote = cache(self._energy_vote)
+        self._pieces = cache(lambda example: pieces_of(example, stride, clock.frame_seconds))
+        self._piece_targets: dict[Example, np.ndarray] = {}
         # Running means of each class's share of a frame, then of `several`.
         self.register_buffer("mean_targets", torch.tensor([0.5 / len(classes)] * len(classes) + [0.25]))
 
     def _energy_vote(self, example: Example) -> Tensor:
-        lean = cluster_energy(example.features, self.stride)
+        floor_rows = self._pieces(example)[0].frames if self._is_long(example) else None
+        lean = cluster_energy(example.features, self.stride, floor_rows)
         return torch.from_numpy(self.settings.vote_weight * np.tanh(lean))
+
+    def _is_long(self, example: Example) -> bool:
+        is_ordered = example.labels.kind in (LabelKind.SEQUENCE, LabelKind.BOUNDARIES)
+        return is_ordered and example.frames / self.stride * self.clock.frame_seconds > LONG_SECONDS
+
+    def prepare(self, network: Network, examples: Sequence[Example]) -> None:
+        super().prepare(network, examples)
+        # Not as an attribute of its own, or the network would be saved with the objective too.
+        self._networks = [cast(FrameNet, network)]
+
+    def short_examples(self, examples: Sequence[Example]) -> Sequence[Example]:
+        short = [example for example in examples if not self._is_long(example)]
+        for example in filter(self._is_long, examples):
+            pieces = self._pieces(example)
+            likely = likely_classes(example, self.numbers, partial(self._long_scores, example))
+            if likely is not None:
+                ends = np.cumsum([piece.frames // self.stride for piece in pieces[:-1]], dtype=int)
+                self._piece_targets.update(zip(pieces, np.split(likely, ends), strict=True))
+            short += pieces
+        return short
+
+    @torch.no_grad()
+    def _long_scores(self, example: Example, members: Tensor) -> Tensor:
+        (network,), outputs = self._networks, []
+        device = network.log_priors.device
+        network.eval()
+        for group in chunks(self._pieces(example), self.training_settings.batch_size):
+            with mixed_precision(device):
+                outputs.append(network(padded_features(group).to(device).float()).logits.float())
+        network.train(self.training)
+        frames = (math.ceil(piece.frames / self.stride) for piece in self._pieces(example))
+        rows = (row for batch in outputs for row in batch)
+        logits = torch.cat([row[:count] for row, count in zip(rows, frames, strict=True)])
+        scores = state_scores(logits[None], network.log_priors)
+        return _scores_of_sets(scores, members[None].to(device), self._vote(example).to(device))[0]
 
     def batch(self, group: Sequence[Example]) -> Batch:
         features = padded_features(group)
@@ -90,6 +131,9 @@ class AlignmentLoss(WholeClipObjective):
         if LabelKind.TIMED in kinds:
             rows = [event_rows(example, self.numbers, self.clock) for example in group]
             timed = np.stack([frame_targets(events, frames, len(self.numbers))[:, :-2] for events in rows])
+            for row, example in zip(timed, group, strict=True):
+                if (likely := self._piece_targets.get(example)) is not None:
+                    row[: len(likely)] = likely
             targets["timed"] = torch.from_numpy(timed)
         return Batch(features, targets)
 
@@ -97,7 +141,7 @@ class AlignmentLoss(WholeClipObjective):
         features = self.augmented(batch.features)
         logits, log_priors = network(features).logits.float(), cast(FrameNet, network).log_priors
         with torch.autocast(logits.device.type, enabled=False):
-            inside = torch.arange(logits.shape[1], device=logits.device) < batch.targets["frames"][:, None]
+            inside = frames_inside(logits, batch.targets["frames"])
             shares, several = self._likely_frames(
                 state_scores(logits.detach(), log_priors), batch.targets, inside
             )
@@ -110,8 +154,7 @@ class AlignmentLoss(WholeClipObjective):
     ) -> tuple[Tensor, Tensor]:
         members = targets["members"]
         sizes = members.sum(-1).unsqueeze(1)
-        states = scores.which @ members.mT + (scores.active + targets["votes"]).unsqueeze(-1)
-        states = torch.where(sizes > 0, states + (sizes > 1) * scores.several.unsqueeze(-1), EXCLUDED)
+        states = _scores_of_sets(scores, members, targets["votes"])
         likely = chain_posteriors(states, targets["tokens"], targets["token_counts"], targets["frames"])
         if "is_tagged" in targets:
             in_any_order = tag_posteriors(torch.where(inside.unsqueeze(-1), states, 0), sizes > 0, inside)
@@ -130,6 +173,13 @@ class AlignmentLoss(WholeClipObjective):
         odds = torch.stack([total, means[-1] / total]).logit(SMALLEST_PRIOR)
         priors = torch.cat([(means[:-1] / total).clamp(min=SMALLEST_PRIOR).log(), odds])
         log_priors[:-2] = self.settings.prior_weight * priors
+
+
+def _scores_of_sets(scores: Heads, members: Tensor, votes: Tensor) -> Tensor:
+    """Shape (clips, frames, sets), for the sets of classes in `members`, shape (clips, sets, classes)."""
+    sizes = members.sum(-1).unsqueeze(1)
+    states = scores.which @ members.mT + (scores.active + votes).unsqueeze(-1)
+    return torch.where(sizes > 0, states + (sizes > 1) * scores.several.unsqueeze(-1), EXCLUDED)
 
 
 def chain_posteriors(states: Tensor, tokens: Tensor, token_counts: Tensor, frames: Tensor) -> Tensor:

@@ -54,11 +54,24 @@ class WholeClipObjective(Objective):
     def prepare(self, network: Network, examples: Sequence[Example]) -> None:
         self._examples = examples
 
+    def short_examples(self, examples: Sequence[Example]) -> Sequence[Example]:
+        """An objective may put pieces in the place of long clips, anew for each epoch."""
+        return examples
+
     def training_batches(self, rng: np.random.Generator) -> Iterator[Batch]:
-        return map(self.batch, whole_clip_groups(self._examples, self.training_settings.batch_size, rng))
+        return self._batches(self._examples, rng)
 
     def validation_batches(self, examples: Sequence[Example]) -> Iterator[Batch]:
-        return map(self.batch, whole_clip_groups(examples, self.training_settings.batch_size, None))
+        return self._batches(examples, None)
+
+    def _batches(self, examples: Sequence[Example], rng: np.random.Generator | None) -> Iterator[Batch]:
+        groups = whole_clip_groups(self.short_examples(examples), self.training_settings.batch_size, rng)
+        return map(self.batch, groups)
+
+
+def frames_inside(logits: Tensor, frames: Tensor) -> Tensor:
+    """Shape (clips, frames): whether a frame is its clip's own, and not padding."""
+    return torch.arange(logits.shape[1], device=logits.device) < frames[:, None]
 
 
 def start_at_base_rate(network: Network, class_count: int, rate: float) -> None:

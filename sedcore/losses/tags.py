@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from sedcore.losses.base import Batch, WholeClipObjective, start_at_base_rate
+from sedcore.losses.base import Batch, WholeClipObjective, frames_inside, start_at_base_rate
 from sedcore.networks.base import Network
 from sedcore.recipes.schema import TagLossSettings, TrainingSettings
 from sedcore.training.examples import Example, padded_features
@@ -59,7 +59,7 @@ class TagLoss(WholeClipObjective):
     def loss(self, network: Network, batch: Batch) -> Tensor:
         logits, tags = network(self.augmented(batch.features)).logits.float(), batch.targets["tags"]
         frames = network.output_frames(batch.targets["frames"])
-        inside = torch.arange(logits.shape[1], device=logits.device) < frames[:, None]
+        inside = frames_inside(logits, frames)
         if self.settings.pooling == "none":
             copied = tags.unsqueeze(1).expand_as(logits)
             return functional.binary_cross_entropy_with_logits(logits[inside], copied[inside])

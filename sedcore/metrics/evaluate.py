@@ -6,7 +6,8 @@ from typing import Literal
 from pydantic import BaseModel
 
 from sedcore.errors import refuse
-from sedcore.labels.checks import NameMatcher, lookalike_labels
+from sedcore.labels.checks import lookalike_labels
+from sedcore.labels.names import NameMatcher, matched
 from sedcore.labels.table import ClipLabels, LabelKind, LabelTable
 from sedcore.metrics.counts import Counts, ScoringSettings, clip_counts
 from sedcore.metrics.scores import Scores, summarise
@@ -53,6 +54,7 @@ def evaluate(
     unlisted: Unlisted = "refuse",
 ) -> Scores:
     """All scores. `unlisted` says what detections mean in a file that the reference does not name."""
+    estimate = matched(estimate, reference)
     extra = {name: labels for name, labels in estimate.items() if name not in reference}
     matcher = NameMatcher(set(reference) - set(estimate))
     advice = "; pass --unlisted empty if such files have no events, or --unlisted ignore to leave them out"

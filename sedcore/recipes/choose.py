@@ -19,7 +19,9 @@ from sedcore.recipes.schema import Recipe
 from sedcore.settings import Settings
 
 SAMPLED_CLIPS = 100
-SAMPLED_SECONDS = 30
+# Of each clip; fewer clips give more each.
+SAMPLED_SECONDS, MOST_SAMPLED_SECONDS = 30, 900
+FLOOR_SECONDS = 10
 PROBE_WINDOW_SECONDS = 0.016
 PROBE_BANDS = 32
 RATES = (16_000, 24_000, 32_000, 48_000, 96_000, 192_000)
@@ -63,8 +65,10 @@ def adapted_recipe(
     kept: Sequence[str],
 ) -> tuple[Recipe, list[Choice]]:
     """A recipe that builds on `auto`, fitted to the data, and the choices that the user left standing."""
-    with_events = sorted((clip for clip in clips if table[clip.name].labels), key=lambda clip: clip.digest)
-    glimpses = {clip: _glimpse(clip, len(table[clip.name].labels)) for clip in with_events[:SAMPLED_CLIPS]}
+    with_events = sorted((clip for clip in clips if table[clip.name].labels), key=lambda clip: clip.content)
+    sampled = with_events[:SAMPLED_CLIPS]
+    seconds = min(MOST_SAMPLED_SECONDS, SAMPLED_SECONDS * SAMPLED_CLIPS / len(sampled))
+    glimpses = {clip: _glimpse(clip, len(table[clip.name].labels), seconds) for clip in sampled}
     sample_rate = _sample_rate(glimpses)
     choices = [
         sample_rate,
@@ -104,18 +108,22 @@ def _steps(table: LabelTable, unlabelled_ratio: float) -> list[Choice]:
     return choices
 
 
-def _glimpse(clip: Clip, events: int) -> Glimpse:
-    samples = read_audio(clip.path, sample_rate=clip.sample_rate, max_seconds=SAMPLED_SECONDS)
-    size = min(1024, max(2 * PROBE_BANDS, 2 ** round(math.log2(PROBE_WINDOW_SECONDS * clip.sample_rate))))
+def _glimpse(clip: Clip, events: int, most_seconds: float) -> Glimpse:
+    rate, seconds = clip.sample_rate, min(clip.seconds, most_seconds)
+    samples = read_audio(clip.path, sample_rate=rate, start=clip.start, max_seconds=seconds)
+    size = min(1024, max(2 * PROBE_BANDS, 2 ** round(math.log2(PROBE_WINDOW_SECONDS * rate))))
     frames = np.lib.stride_tricks.sliding_window_view(np.pad(samples, size // 2), size)[:: size // 2]
-    spectra = np.abs(np.fft.rfft(frames * np.hanning(size))[:, 1:]) ** 2
+    window = np.hanning(size).astype(np.float32)
+    parts = np.array_split(frames, 1 + len(frames) // 4096)
+    spectra = np.concatenate([np.abs(np.fft.rfft(part * window)[:, 1:]) ** 2 for part in parts])
     # Bands that widen with frequency, roughly as mel bands do.
     edges = np.unique((np.linspace(0, 1, PROBE_BANDS, endpoint=False) ** 2 * spectra.shape[1]).astype(int))
     decibels = 10 * np.log10(np.add.reduceat(spectra, edges, axis=1) + 1e-16)
-    is_loud = cluster_energy(decibels, stride=2).repeat(2)[: len(decibels)] > 0
+    floor_rows = round(FLOOR_SECONDS * rate / (size // 2)) if seconds > SAMPLED_SECONDS else None
+    is_loud = cluster_energy(decibels, 2, floor_rows).repeat(2)[: len(decibels)] > 0
     if not is_loud.any():
         return Glimpse(clip.seconds / events, 0.0, 0.0)
-    seen = math.ceil(events * min(1, SAMPLED_SECONDS / clip.seconds))
+    seen = math.ceil(events * seconds / clip.seconds)
     stretches = np.sort([end - start for start, end, loud in runs(is_loud.astype(int)) if loud])[::-1]
     found = min(seen, int((stretches >= is_loud.sum() / seen / 4).sum()))
     excess = np.maximum(spectra[is_loud].mean(axis=0) - 3 * band_floor(spectra), 0).cumsum()

@@ -10,7 +10,7 @@ from matplotlib.ticker import MaxNLocator
 
 from sedcore.audio.survey import Clip
 from sedcore.features.settings import FeatureSettings
-from sedcore.labels.table import LabelTable
+from sedcore.labels.table import ClipLabels, LabelTable
 from sedcore.report.drawing import FOUND_COLOUR, SHOWN_RANGE_DB, TRUE_COLOUR, draw_events, figure_uri
 from sedcore.training.progress import Progress
 
@@ -53,3 +53,24 @@ def example_detections(
         title = f"{clip.name}, labelled: {', '.join(reference[clip.name].labels) or 'no events'}"
         spectrogram.set_title(title[:110], loc="left", size=9, parse_math=False)
     return figure_uri(figure, "png")
+
+
+def detection_figure(decibels: np.ndarray, found: ClipLabels, start: float, seconds: float) -> Figure:
+    """`found` is timed from `start`."""
+    heights = [2, 0.3 * max(2, len(set(found.labels)))]
+    figure = NotebookFigure(figsize=(10, sum(heights) + 0.6), layout="constrained")
+    spectrogram, events = figure.subplots(2, sharex=True, height_ratios=heights)
+    shifted = (
+        event._replace(onset=start + event.onset, offset=start + event.offset) for event in found.events
+    )
+    draw_events(events, ClipLabels.timed(shifted))
+    draw_spectrogram(spectrogram, decibels, start, start + seconds)
+    events.set_xlabel("seconds")
+    return figure
+
+
+class NotebookFigure(Figure):
+    """Shows in a notebook even if pyplot was never imported."""
+
+    def _repr_html_(self) -> str:
+        return f'<img src="{figure_uri(self, "png")}">'

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 from itertools import islice
 
-from sedcore.labels.table import LabelKind, LabelTable, reduce_table
+from sedcore.labels.table import LabelKind, LabelTable, poorest_kind, reduce_table
 from sedcore.metrics.counts import ScoringSettings
 from sedcore.metrics.evaluate import tally
 from sedcore.metrics.scores import summarise
@@ -33,13 +33,13 @@ class Champion:
     judged_on: LabelTable
 
 
-def _poorest(reference: LabelTable) -> LabelKind:
-    return next(kind for kind in MEASURES if all(labels.kind.gives(kind) for labels in reference.values()))
+def _judged_kind(reference: LabelTable) -> LabelKind:
+    return next(kind for kind in MEASURES if poorest_kind(reference).gives(kind))
 
 
 def score(reference: LabelTable, found: LabelTable) -> float:
     """By the richest measure that every clip's labels allow. Higher is better."""
-    kind = _poorest(reference)
+    kind = _judged_kind(reference)
     scores = summarise(tally(reduce_table(reference, kind), found, ScoringSettings()).counts)
     match kind:
         case LabelKind.TIMED:
@@ -71,7 +71,7 @@ def judge(reference: LabelTable, found: LabelTable, champion: Champion | None) -
     return Verdict(
         promoted=promoted,
         reason=reason,
-        measure=MEASURES[_poorest(reference)],
+        measure=MEASURES[_judged_kind(reference)],
         held_out_clips=len(reference),
         score=own if is_sound else None,
         champion_score=rival,

@@ -24,10 +24,11 @@ class Example:
     digest: str
     frames: int
     labels: ClipLabels
+    first: int = 0
 
     @property
     def features(self) -> np.ndarray:
-        return self.store[self.digest]
+        return self.store[self.digest][self.first : self.first + self.frames]
 
 
 def whole_clip_groups(

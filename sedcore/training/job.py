@@ -14,10 +14,11 @@ from sedcore.corpus import Corpus, labelled_key
 from sedcore.errors import InputError, refuse
 from sedcore.files import cache_key, stable_fraction, write_json
 from sedcore.labels.checks import misfit
-from sedcore.labels.table import LabelTable, classes_of
+from sedcore.labels.table import LabelKind, LabelTable, classes_of
 from sedcore.recipes.choose import Choice, adapted_recipe
 from sedcore.recipes.load import load_recipe
 from sedcore.recipes.schema import FitStage, Recipe
+from sedcore.training.parts import in_parts, parts_of
 from sedcore.training.progress import Progress
 
 STAGE_DONE = "done"
@@ -108,24 +109,38 @@ def plan_training(
     `kept` holds choices that `auto` made for an earlier model, which stand in place of new ones.
     """
     resolved, choices = load_recipe(recipe, changes), list[Choice]()
-    clips, table = corpus.clips, _usable(corpus.labels, resolved)
+    table = _usable(corpus.labels, resolved)
+    _check_fit(corpus.clips, table, resolved, kinds={LabelKind.TIMED})
+    clips, table = in_parts(corpus.clips, table)
     if resolved.adapts:
         resolved, choices = adapted_recipe(recipe, changes, clips, table, corpus.unlabelled, kept)
     if resolved.uses_unlabelled != bool(corpus.unlabelled):
         fix = "cannot use unlabelled audio; drop" if corpus.unlabelled else "needs unlabelled audio too; pass"
         raise InputError(f"{resolved.name} {fix} --unlabelled")
-    clock = resolved.features.clock.strided(max(resolved.network_of(fit).stride for fit in resolved.fits))
-    refuse([fault for clip in clips if (fault := misfit(clip.name, table[clip.name], clip.seconds, clock))])
+    _check_fit(clips, table, resolved, kinds=set(LabelKind) - {LabelKind.TIMED})
     return TrainingJob(
         recipe=resolved,
         choices=choices,
         clips=clips,
         labels=table,
-        validation=_validation_names(clips, table, resolved.training.validation_share),
+        validation=_validation_names(clips, table, resolved),
         # Named by content, so that none can take the name of a labelled clip.
-        unlabelled=[replace(clip, name=f"/{clip.digest}") for clip in corpus.unlabelled],
+        unlabelled=[
+            replace(part, name=f"/{part.content}") for c in corpus.unlabelled for part in parts_of(c)
+        ],
         work=work.absolute(),
     )
+
+
+def _check_fit(clips: Sequence[Clip], table: LabelTable, recipe: Recipe, kinds: set[LabelKind]) -> None:
+    clock = recipe.features.clock.strided(max(recipe.network_of(fit).stride for fit in recipe.fits))
+    takes_long_orders = recipe.fits[0].objective.kind == "alignment"
+    faults = (
+        misfit(c.name, given, c.seconds, clock, whole=given.kind is LabelKind.TAGS or not takes_long_orders)
+        for c in clips
+        if (given := table[c.name]).kind in kinds
+    )
+    refuse(list(filter(None, faults)))
 
 
 def _usable(table: LabelTable, recipe: Recipe) -> LabelTable:
@@ -144,21 +159,21 @@ def _usable(table: LabelTable, recipe: Recipe) -> LabelTable:
     }
 
 
-def _validation_names(clips: Sequence[Clip], table: LabelTable, share: float) -> list[str]:
+def _validation_names(clips: Sequence[Clip], table: LabelTable, recipe: Recipe) -> list[str]:
     """Clips chosen by a hash of their content, except one that holds the last examples of a class."""
     copies: dict[str, list[str]] = {}
-    for clip in sorted(clips, key=lambda clip: stable_fraction(f"validation {clip.digest}")):
-        copies.setdefault(clip.digest, []).append(clip.name)
+    for clip in sorted(clips, key=lambda clip: stable_fraction(f"validation {clip.content}")):
+        copies.setdefault(clip.content, []).append(clip.name)
     classes = {digest: {c for name in names for c in table[name].labels} for digest, names in copies.items()}
     left = Counter(label for labels in classes.values() for label in labels)
     chosen: list[str] = []
     for digest, names in copies.items():
-        if chosen and stable_fraction(f"validation {digest}") >= share:
+        if chosen and stable_fraction(f"validation {digest}") >= recipe.training.validation_share:
             break
         if all(left[label] > 1 for label in classes[digest]):
             left.subtract(classes[digest])
             chosen += names
-    if not chosen:
+    if not chosen and any(recipe.training_of(fit).patience for fit in recipe.fits):
         origin = table[clips[0].name].origin.rpartition(":")[0]
         raise InputError(f"{origin}: too few clips to set one aside for validation; label a class twice")
     return sorted(chosen)

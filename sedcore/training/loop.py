@@ -57,8 +57,8 @@ class Fit:
         self._started = time.monotonic() - self.progress.seconds
         while not self.progress.stopped_by:
             training_loss = self._train_epoch(steps)
-            validation_loss = self._validate(validation)
-            if not math.isfinite(training_loss + validation_loss):
+            validation_loss = self._validate(validation) if validation else None
+            if not math.isfinite(training_loss + (validation_loss or 0)):
                 raise SeqsedError("the loss is no longer finite; lower training.learning_rate")
             self._end_epoch(training_loss, validation_loss)
         self.network.load_state_dict(self.kept)
@@ -133,9 +133,9 @@ class Fit:
         )
         yield from read_ahead(uploaded)
 
-    def _end_epoch(self, training_loss: float, validation_loss: float) -> None:
+    def _end_epoch(self, training_loss: float, validation_loss: float | None) -> None:
         progress, patience = self.progress, self.settings.patience
-        is_best = all(validation_loss < epoch.validation_loss for epoch in progress.epochs)
+        is_best = all((validation_loss or 0) < (epoch.validation_loss or 0) for epoch in progress.epochs)
         progress.epochs.append(
             Epoch(training_loss=training_loss, validation_loss=validation_loss, seconds=progress.seconds)
         )

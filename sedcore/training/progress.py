@@ -9,7 +9,7 @@ from sedcore.files import write_json
 
 class Epoch(BaseModel):
     training_loss: float
-    validation_loss: float
+    validation_loss: float | None
     seconds: float
 
 
@@ -29,7 +29,8 @@ class Progress(BaseModel):
             return ""
         shown = self.kept_epoch if self.stopped_by else len(self.epochs)
         ending = f", ended by {self.stopped_by}" if self.stopped_by else ""
-        return f"epoch {shown}, validation loss {self.epochs[shown - 1].validation_loss:.3f}{ending}"
+        loss = self.epochs[shown - 1].validation_loss
+        return f"epoch {shown}{'' if loss is None else f', validation loss {loss:.3f}'}{ending}"
 
     @classmethod
     def read(cls, folder: Path) -> "Progress":

@@ -12,7 +12,7 @@ from sedcore.card import ModelCard, TrainingData
 from sedcore.detection import detect_stored, hear_stored
 from sedcore.devices import claimed_device, cpu_threads, pick_device
 from sedcore.drift import Profile
-from sedcore.features.extract import Extractor
+from sedcore.features.extract import Extractor, store_features
 from sedcore.files import remove_partial_files, write_json
 from sedcore.labels.table import LabelTable
 from sedcore.losses.alignment import AlignmentLoss
@@ -51,6 +51,15 @@ def run_stage(job: TrainingJob, index: int, *, device: str = "auto", threads: in
                 write_json(folder / STAGE_LABELS, _relabel(job, index, stage, claimed))
         (folder / STAGE_DONE).touch()
         (folder / CHECKPOINT).unlink(missing_ok=True)
+
+
+def run_job(job: TrainingJob, out: Path, *, device: str = "auto") -> ModelCard:
+    """All of a job in this process: the features that are missing, each stage, and the model."""
+    if missing := job.recipe.features.store(job.work).missing(job.all_clips):
+        store_features(missing, job.recipe.features, job.work)
+    for index in range(len(job.recipe.stages)):
+        run_stage(job, index, device=device)
+    return publish_model(job, out, device=device)
 
 
 def _relabel(
@@ -92,12 +101,17 @@ def _fit(job: TrainingJob, index: int, stage: FitStage, device: torch.device) ->
     )
     torch.manual_seed(settings.seed)
     network = build_network(job.recipe, stage, len(job.classes))
-    store = job.recipe.features.store(job.work)
+    features = job.recipe.features
+    store = features.store(job.work)
     held_out = set(job.labels if stage.clips == "unlabelled" else job.validation)
     parts: dict[bool, list[Example]] = {False: [], True: []}
     for clip in job.all_clips:
         if clip.name in labels:
-            example = Example(store, clip.digest, len(store[clip.digest]), labels[clip.name])
+            first, frames = (
+                round(clip.start / features.clock.frame_seconds),
+                len(features.rows_of(clip, store)),
+            )
+            example = Example(store, clip.digest, frames, labels[clip.name], first)
             parts[clip.name in held_out].append(example)
     Fit(network, _objective(job, stage), settings, folder, device).run(parts[False], parts[True])
     save_weights(folder / WEIGHTS, weights_of(network))
@@ -129,10 +143,12 @@ def publish_model(job: TrainingJob, out: Path, *, device: str = "auto") -> Model
     held_out = {clip.name: job.labels[clip.name] for clip in clips}
     seconds = {clip.name: clip.seconds for clip in clips}
     counts = tally(held_out, detect_stored(model, clips, job.work), ScoringSettings(), seconds).counts
-    shuffled = sorted(job.clips, key=lambda clip: clip.digest)[:PROFILE_CLIPS]
+    shuffled = sorted(job.clips, key=lambda clip: clip.content)[:PROFILE_CLIPS]
     ends = accumulate(clip.seconds for clip in shuffled)
     sample = [clip for clip, end in zip(shuffled, ends, strict=True) if end - clip.seconds < PROFILE_SECONDS]
     heard = hear_stored(model, sorted(sample, key=lambda clip: clip.seconds), job.work)
     profile = Profile.of(list(heard.values()))
-    model.card = model.card.model_copy(update={"validation": summarise(counts), "profile": profile})
+    model.card = model.card.model_copy(
+        update={"validation": summarise(counts) if clips else {}, "profile": profile}
+    )
     return model.save(out)

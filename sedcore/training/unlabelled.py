@@ -50,7 +50,13 @@ def tag_unlabelled(job: TrainingJob, model: Model, labels: LabelTable) -> LabelT
 
 
 def detect_unlabelled(job: TrainingJob, stage: DetectStage, model: Model, labels: LabelTable) -> LabelTable:
-    """Add timed labels for the unlabelled clips in which the model is fairly sure of its events."""
+    """Add timed labels for the unlabelled clips in which the model is fairly sure of its events.
+
+    Tagged clips are aligned again: a detector places tags far better than the aligner, which sees little.
+    """
+    tagged = [c for c in job.clips if job.labels[c.name].kind is LabelKind.TAGS and c.name in labels]
+    aligned = model.align(model.stored(tagged, job.work), (job.labels[clip.name] for clip in tagged))
+    labels = labels | dict(zip((clip.name for clip in tagged), aligned, strict=True))
     found = detect_stored(model, job.unlabelled, job.work)
     return labels | {
         name: detected

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from sedcore.errors import InputError
-from sedcore.labels.table import LabelKind
+from sedcore.labels.table import Format, LabelKind
 from seqsed.cli import options
 from seqsed.cli.options import PATH
 from seqsed.cli.output import exit_if_skipped, print_scores
@@ -19,7 +19,16 @@ LISTED_CLIPS = 10
 @click.command()
 @click.argument("model", type=PATH)
 @click.argument("audio", type=PATH, nargs=-1, required=True)
-@click.option("--out", type=PATH, required=True, metavar="FILE", help="The table of events to write.")
+@click.option("--out", type=PATH, required=True, metavar="FILE", help="Where to write the events.")
+@options.form
+@options.min_confidence
+@click.option(
+    "--report",
+    is_flag=False,
+    flag_value="",
+    metavar="[FILE]",
+    help="Also write a page with a timeline and playable events.  [default: beside --out]",
+)
 @click.option("--scores", type=PATH, metavar="DIR", help="Also write frame scores, for sed_scores_eval.")
 @click.option("--inbox", is_flag=True, help="Do each file once, when it is complete, and keep earlier rows.")
 @options.cron
@@ -30,19 +39,21 @@ def detect(scores: Path | None, cron: str | None, **given: Any) -> None:
     """Find events in audio files or folders. MODEL may be a registry, for its champion."""
     from sedcore.audio.find import find_all_audio
     from sedcore.batch import Batch
-    from sedcore.files import check_output_file
-    from sedcore.labels.write import write_labels
+    from sedcore.delivery import Delivery
     from seqsed.console import step
 
     out, inbox = given["out"], given["inbox"] or bool(cron)
+    if given["report"] is not None:
+        given["report"] = Path(given["report"] or out.absolute().with_suffix(".html"))
     is_flow = inbox or given["workers"] or given["scheduler"]
     if scores and is_flow:
         raise InputError("--scores does not go with --inbox, --cron, --workers or --scheduler")
     if cron == "off":
         return set_schedule("detect", cron, out, {})
     paths = find_all_audio(given["audio"], may_be_empty=inbox)
-    check_output_file(out, inputs=paths.values())
     batch = Batch.of(given["model"], out, changes=given["changes"], inbox=inbox)
+    delivery = Delivery(batch, paths, out, given["format"], given["min_confidence"], given["report"])
+    delivery.check()
     if cron:
         return set_schedule("detect", cron, out, given | {"inbox": True})
     if is_flow:
@@ -57,13 +68,11 @@ def detect(scores: Path | None, cron: str | None, **given: Any) -> None:
             pending = paths if scores else batch.pending(paths)
             batch.run(pending, device=given["device"], scores_folder=scores, on_progress=current.update)
             outcome = batch.outcome(paths, list(pending))
-            events = sum(len(heard.found.events) for heard in outcome.heard.values())
+            events = sum(len(labels.events) for labels in delivery.hand_over(outcome).values())
             resumed = f", {len(paths) - len(pending)} of them from an earlier run" if pending != paths else ""
             current.summary = f"{events} events in {len(outcome.heard)} files{resumed}"
-        write_labels(out, outcome.table)
-        batch.close()
         skipped = outcome.skipped
-    click.echo(out)
+    click.echo("\n".join(str(path) for path in (out, given["report"]) if path))
     return exit_if_skipped(skipped)
 
 
@@ -71,25 +80,32 @@ def detect(scores: Path | None, cron: str | None, **given: Any) -> None:
 @click.argument("model", type=PATH)
 @click.argument("audio", type=PATH)
 @click.option("--labels", type=PATH, required=True, metavar="FILE", help="Sequences, boundaries or tags.")
-@click.option("--out", type=PATH, required=True, metavar="FILE", help="The table of timed labels to write.")
+@click.option("--out", type=PATH, required=True, metavar="FILE", help="Where to write the timed labels.")
+@options.form
 @options.label_kind
 @options.device
 def align(
-    model: Path, audio: Path, labels: Path, out: Path, label_kind: LabelKind | None, device: str
+    model: Path,
+    audio: Path,
+    labels: Path,
+    out: Path,
+    format: Format | None,
+    label_kind: LabelKind | None,
+    device: str,
 ) -> None:
     """Give times to labels that have none, and list the clips whose labels fit worst."""
     from sedcore.audio.find import find_audio
     from sedcore.errors import refuse
-    from sedcore.files import check_output_file
     from sedcore.labels.checks import rows_without_audio
-    from sedcore.labels.read import read_labels
+    from sedcore.labels.read import read_labels_for
+    from sedcore.labels.write import Extent, check_destination, write_labels
 
-    paths, given = find_audio(audio), read_labels(labels, kind=label_kind)
-    check_output_file(out, inputs=[labels, *paths.values()])
+    paths = find_audio(audio)
+    given = read_labels_for(paths, [labels], label_kind)
+    check_destination(out, format, len(given), inputs=[labels, *paths.values()])
     refuse(rows_without_audio(given, paths, audio))
 
     from sedcore.aligning import align_files
-    from sedcore.labels.write import write_labels
     from sedcore.model import Model
     from seqsed.console import step
 
@@ -97,7 +113,7 @@ def align(
     with step("Align") as current:
         aligned, skipped = align_files(loaded, paths, given, current.update)
         current.summary = f"{len(aligned)} files"
-    write_labels(out, aligned)
+    write_labels(out, aligned, form=format, extent=Extent(top_hz=loaded.clock.sample_rate / 2))
     click.echo(f"{out}\nLeast confident:")
     for name, timed in list(aligned.items())[:LISTED_CLIPS]:
         click.echo(f"{timed.confidence:.3f}  {name}  {given[name].origin}")
@@ -147,8 +163,10 @@ def evaluate(reference: Path, estimate: Path, audio: Path | None, as_json: bool,
     if audio:
         from sedcore.audio.find import find_audio
         from sedcore.audio.survey import probe
+        from sedcore.labels.names import matched
 
-        seconds = {name: probe(path)[0] for name, path in find_audio(audio).items() if name in true}
+        true = matched(true, paths := find_audio(audio))
+        seconds = {name: probe(path)[0] for name, path in paths.items() if name in true}
     scores = evaluate(true, read_labels(estimate), settings, seconds=seconds, unlisted=given["unlisted"])
     if given["scores"]:
         from sedcore.metrics.psds import psds

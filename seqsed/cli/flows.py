@@ -98,8 +98,12 @@ def train(out: Path, **given: Any) -> None:
     card = read_card(out)
     if doubted := card.data.doubted:
         click.echo(f"Left out {len(doubted)} clips whose labels fit the audio badly; card.json lists them.")
-    click.echo(f"Model: {out}\nOn the validation clips:")
-    print_scores(card.validation)
+    click.echo(f"Model: {out}")
+    if card.validation:
+        click.echo("On the validation clips:")
+        print_scores(card.validation)
+    else:
+        click.echo("No clip could be spared for validation, so the model has no scores.")
     exit_if_skipped(corpus.skipped)
 
 

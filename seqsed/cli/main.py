@@ -6,7 +6,7 @@ import sys
 import click
 
 from sedcore.errors import InputError, SeqsedError
-from seqsed.cli import direct, flows, research, service
+from seqsed.cli import data, direct, flows, research, service
 from seqsed.environment import set_defaults
 
 
@@ -27,6 +27,9 @@ for command in (
     direct.detect,
     direct.align,
     direct.evaluate,
+    data.check,
+    data.convert,
+    data.export,
     research.compare,
     research.fetch,
     service.retrain,

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from sedcore.labels.table import LabelKind
+from sedcore.labels.table import Format, LabelKind
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 PATH = click.Path(path_type=Path)
@@ -36,7 +36,20 @@ device = click.option(
     help="cpu, cuda or cuda:N.  [default: CUDA if present]",
 )
 label_files = click.option(
-    "--labels", type=PATH, required=True, multiple=True, metavar="FILE", help="Give several to mix kinds."
+    "--labels",
+    type=PATH,
+    required=True,
+    multiple=True,
+    metavar="FILE",
+    help="A file or folder; several may mix kinds.",
+)
+form = click.option(
+    "--format",
+    type=click.Choice(Format, case_sensitive=False),
+    help="The last three write a file for each recording.  [default: by the ending, else tsv]",
+)
+min_confidence = click.option(
+    "--min-confidence", type=click.FloatRange(0, 1), default=0.0, help="Leave out less confident events."
 )
 cron = click.option(
     "--cron", metavar="WHEN", help="Do not run now: schedule it for seqsed up, as '0 2 * * *' in UTC, or off."

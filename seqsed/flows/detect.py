@@ -10,8 +10,8 @@ from sedcore.audio.find import find_all_audio
 from sedcore.audio.survey import Clip
 from sedcore.batch import Batch
 from sedcore.card import read_card
-from sedcore.files import check_output_file
-from sedcore.labels.write import write_labels
+from sedcore.delivery import Delivery
+from sedcore.labels.table import Format
 from sedcore.trial import DetectionShard, detection_shards
 from seqsed.console import say
 from seqsed.flows import dashboard
@@ -26,7 +26,10 @@ from seqsed.tasks.trial import detect_events, detect_in_files
 def detect(
     model: Annotated[Path, Field(description="A model's folder, or a registry's for its champion")],
     audio: Annotated[Path | list[Path], Field(description="An audio file or folder, or a list of them")],
-    out: Annotated[Path, Field(description="The table of events to write")],
+    out: Annotated[Path, Field(description="Where to write the events")],
+    format: Annotated[Format | None, Field(description="By the ending of out if not given, else tsv")] = None,
+    min_confidence: Annotated[float, Field(ge=0, le=1, description="Leave out less confident events")] = 0,
+    report: Annotated[Path | None, Field(description="Also write this page of playable events")] = None,
     inbox: Annotated[
         bool | None,
         Field(description="Do each file once, when it is complete, and keep earlier rows. On if scheduled"),
@@ -43,7 +46,8 @@ def detect(
         if not has_turn:
             return []
         paths = find_all_audio(as_list(audio), may_be_empty=inbox)
-        check_output_file(out, inputs=paths.values())
+        delivery = Delivery(batch, paths, out, format, min_confidence, report)
+        delivery.check()
         if pending := batch.pending(paths):
             with dask_cluster(
                 workers, scheduler, device, [batch.model, *as_list(audio)], out.parent
@@ -52,10 +56,8 @@ def detect(
                     "Detect", detect_in_files, cluster.file_shards(pending), batch=batch, device=device
                 )
         outcome = batch.outcome(paths, list(pending))
-        if batch.has_news(out):
-            write_labels(out, outcome.table)
-        batch.close()
-    rows = [{"file": name, **e._asdict()} for name in outcome.new for e in outcome.heard[name].found.events]
+        table = delivery.hand_over(outcome)
+    rows = [{"file": name, **event._asdict()} for name in outcome.new for event in table[name].events]
     say(f"{len(rows)} events in {len(outcome.new)} new files" if pending or not inbox else "Nothing new.")
     dashboard.show_table("detections", "Events found", rows)
     dashboard.show_skipped(outcome.skipped)

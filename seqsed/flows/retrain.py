@@ -36,7 +36,7 @@ def retrain(
     """If the clips or labels have changed, train a challenger, and promote it if it beats the champion."""
     models, changes = Registry(registry), recipe_changes(changes, seed, max_minutes)
     models.create()
-    with own_turn(models.folder) as has_turn:
+    with own_turn(models.work) as has_turn:
         if not has_turn:
             return "Another run is at work."
         current = Round.read(models, audio, p.as_list(labels), recipe, changes, label_kind)

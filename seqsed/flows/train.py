@@ -53,7 +53,8 @@ def train_job(cluster: Cluster, job: TrainingJob, out: Path, device: str) -> Non
         reused("Model")
     else:
         cluster.run("Publish model", publish_model, job=manifest, out=out, device=device)
-    dashboard.show_scores("validation", "the validation clips", read_card(out).validation)
+    if scores := read_card(out).validation:
+        dashboard.show_scores("validation", "the validation clips", scores)
 
 
 def _run_stage(cluster: Cluster, job: TrainingJob, manifest: Path, index: int, device: str) -> None:

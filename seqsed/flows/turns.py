@@ -13,7 +13,7 @@ from seqsed.flows.dashboard import is_scheduled
 @contextmanager
 def own_turn(output: Path) -> Iterator[bool]:
     """Waits for any other run. A scheduled run yields False instead, so that runs do not pile up."""
-    lock = FileLock(output / ".run.lock" if output.is_dir() else output.with_name(f".{output.name}.lock"))
+    lock = FileLock(output.absolute().with_name(f".{output.absolute().name}.lock"))
     try:
         held = lock.acquire(blocking=False)
     except Timeout:

@@ -31,3 +31,23 @@ for (const heading of document.querySelectorAll(".sortable thead th")) {
     body.append(...[...body.rows].sort((a, b) => direction * order(a, b)));
   });
 }
+
+for (const example of document.querySelectorAll(".example")) {
+  const audio = example.querySelector("audio");
+  example.addEventListener("click", () => {
+    for (const other of document.querySelectorAll("audio")) other.pause();
+    audio.currentTime = 0;
+    audio.play();
+  });
+  for (const change of ["play", "pause"]) {
+    audio.addEventListener(change, () => example.classList.toggle("playing", !audio.paused));
+  }
+}
+
+for (const timeline of document.querySelectorAll(".timeline")) {
+  const places = JSON.parse(timeline.dataset.places);
+  timeline.addEventListener("pointerover", ({ target }) => {
+    if (!target.dataset.n) return;
+    document.getElementById("place").textContent = `${target.dataset.n} from ${places[target.getAttribute("x")]}`;
+  });
+}

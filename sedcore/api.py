@@ -1,0 +1,235 @@
+"""seqsed in a notebook: paths or arrays in, DataFrames out, and no Prefect or Dask."""
+
+import os
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+import torch
+
+from sedcore.aligning import align_files
+from sedcore.audio.codecs import BLOCK_VALUES
+from sedcore.audio.find import find_all_audio, find_audio
+from sedcore.audio.read import mono_blocks, stream_audio
+from sedcore.corpus import corpus_of
+from sedcore.detection import detect_files, detect_recordings, sample_excerpts
+from sedcore.errors import InputError, refuse
+from sedcore.export import export_onnx
+from sedcore.files import WORK_FOLDER, check_output_folder
+from sedcore.labels import read, write
+from sedcore.labels.checks import rows_without_audio
+from sedcore.labels.formats.records import columns_of, records_of
+from sedcore.labels.names import Loose, matched
+from sedcore.labels.table import Format, LabelKind, LabelTable, combine_tables, confident, poorest_kind
+from sedcore.metrics import evaluate as scoring
+from sedcore.metrics.counts import ScoringSettings
+from sedcore.model import Model
+from sedcore.options import recipe_changes
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+StrPath = str | os.PathLike[str]
+Audio = StrPath | np.ndarray
+Labels = StrPath | pd.DataFrame
+
+ARRAY_NAME = "array"
+MOST_CHANNELS = 64
+PLOT_SECONDS = 60.0
+
+
+class Detector:
+    """A trained model. An array of audio has shape (samples,), or samples and channels in either order."""
+
+    def __init__(self, model: Model) -> None:
+        self._model = model
+
+    def __repr__(self) -> str:
+        return (
+            f"<Detector: {self._model.card.recipe.name}, {len(self.classes)} classes, {self.sample_rate} Hz>"
+        )
+
+    @property
+    def classes(self) -> list[str]:
+        return list(self._model.card.classes)
+
+    @property
+    def sample_rate(self) -> int:
+        return self._model.clock.sample_rate
+
+    def detect(
+        self, audio: Audio | Sequence[StrPath], sample_rate: float | None = None, *, min_confidence: float = 0
+    ) -> pd.DataFrame:
+        """The events in an array, a file, a folder or a list of them. One with none has a row of its name."""
+        if isinstance(audio, np.ndarray):
+            excerpts = sample_excerpts(self._model, self._blocks(audio, sample_rate))
+            results = list(detect_recordings(self._model, [(ARRAY_NAME, excerpts)]))
+        else:
+            results = list(detect_files(self._model, find_all_audio(_paths(audio))))
+        table = {name: result.found for name, result in results if not isinstance(result, InputError)}
+        skipped = [str(result) for _, result in results if isinstance(result, InputError)]
+        refuse([] if table else skipped)
+        return _frame(confident(table, min_confidence), skipped)
+
+    def frame_scores(self, audio: Audio, sample_rate: float | None = None) -> pd.DataFrame:
+        """Each class's score in each frame of one recording, in full precision, by the frame's centre."""
+        found: list[np.ndarray] = []
+        recording = (ARRAY_NAME, sample_excerpts(self._model, self._blocks(audio, sample_rate)))
+        with self._model.in_full_precision():
+            ((_, result),) = detect_recordings(self._model, [recording], lambda _, s, __: found.append(s))
+        if isinstance(result, InputError):
+            raise result
+        times = pd.Index(np.arange(len(found[0])) * self._model.clock.frame_seconds, name="seconds")
+        return pd.DataFrame(found[0], times, self.classes)
+
+    def align(self, audio: StrPath, labels: Labels, *, label_kind: str | None = None) -> pd.DataFrame:
+        """Times for labels that have none, with each file's confidence, the least confident first."""
+        paths = find_audio(Path(audio))
+        table = matched(_table(labels, label_kind), paths)
+        refuse(rows_without_audio(table, paths, audio))
+        return _frame(*align_files(self._model, paths, table))
+
+    def plot(
+        self,
+        audio: Audio,
+        sample_rate: float | None = None,
+        *,
+        start: float = 0,
+        seconds: float = PLOT_SECONDS,
+    ) -> "Figure":
+        """A stretch of one recording: its spectrogram, and the events found in it."""
+        from sedcore.report.charts import detection_figure
+
+        first, count = round(start * self.sample_rate), round(seconds * self.sample_rate)
+        held = np.empty(0, np.float32)
+        for block in self._blocks(audio, sample_rate):
+            held, first = np.append(held, block[first:])[:count], max(0, first - len(block))
+            if len(held) == count:
+                break
+        if not len(held):
+            raise InputError(f"the audio ends before {start:g} s")
+        (found,) = _table(self.detect(held, self.sample_rate)).values()
+        decibels = self._model.features(held).numpy(force=True)
+        return detection_figure(decibels, found, start, len(held) / self.sample_rate)
+
+    def export(self, path: StrPath) -> None:
+        """Write ONNX, as `seqsed export` does."""
+        device = self._model.device
+        try:
+            export_onnx(self._model.cpu(), Path(path))
+        finally:
+            self._model.to(device)
+
+    def _blocks(self, audio: Audio, sample_rate: float | None) -> Iterator[np.ndarray]:
+        if not isinstance(audio, np.ndarray):
+            return stream_audio(Path(audio), sample_rate=self.sample_rate)
+        if not sample_rate or sample_rate < 0:
+            raise InputError("an array needs its sample_rate, in Hz")
+        if audio.ndim not in (1, 2) or (audio.ndim == 2 and min(audio.shape) > MOST_CHANNELS):
+            raise InputError(f"an array of shape {audio.shape} is not one recording")
+        by_sample = audio[:, None] if audio.ndim == 1 else audio if len(audio) >= audio.shape[1] else audio.T
+        blocks = (_scaled(by_sample[at : at + BLOCK_VALUES]) for at in range(0, len(by_sample), BLOCK_VALUES))
+        return mono_blocks(blocks, sample_rate, self.sample_rate, "the array")
+
+
+def _scaled(samples: np.ndarray) -> np.ndarray:
+    if samples.dtype.kind not in "iu":
+        return samples.astype(np.float32)
+    half = 2.0 ** (8 * samples.itemsize - 1)
+    return (samples / half - (samples.dtype.kind == "u")).astype(np.float32)
+
+
+def load(model: StrPath, *, device: str = "auto") -> Detector:
+    """A model's folder, or a registry's for its champion."""
+    return Detector(Model.load(Path(model), device=device))
+
+
+def train(
+    audio: StrPath,
+    labels: Labels | Sequence[Labels],
+    out: StrPath,
+    *,
+    recipe: StrPath = "auto",
+    changes: Sequence[str] = (),
+    unlabelled: StrPath | Sequence[StrPath] = (),
+    label_kind: str | None = None,
+    skip_missing: bool = False,
+    seed: int | None = None,
+    max_minutes: float | None = None,
+    device: str = "auto",
+) -> Detector:
+    """Train in this process, as `seqsed train` does, and write the model to `out`. Run again, it resumes."""
+    from sedcore.training.job import plan_training
+    from sedcore.training.stages import run_job
+
+    check_output_folder(folder := Path(out).absolute())
+    paths = find_audio(Path(audio))
+    given = [labels] if isinstance(labels, str | os.PathLike | pd.DataFrame) else labels
+    table = combine_tables(matched(_table(one, label_kind), paths) for one in given)
+    corpus = corpus_of(Path(audio), paths, table, unlabelled=_paths(unlabelled), skip_missing=skip_missing)
+    _warn(corpus.skipped)
+    changes = recipe_changes(changes, seed, max_minutes)
+    job = plan_training(corpus, folder.parent / WORK_FOLDER, recipe=os.fspath(recipe), changes=changes)
+    with torch.random.fork_rng(devices=[]):
+        run_job(job, folder, device=device)
+    return load(folder, device=device)
+
+
+def evaluate(
+    reference: Labels,
+    estimate: Labels,
+    *,
+    collar: float = 0.2,
+    offset_share: float = 0.2,
+    segment: float = 1.0,
+    unlisted: scoring.Unlisted = "refuse",
+) -> dict[str, Any]:
+    """The scores that `seqsed evaluate --json` prints."""
+    values = {"collar": collar, "offset_share": offset_share, "segment_seconds": segment}
+    settings = ScoringSettings.parse(values, "evaluate")
+    return scoring.evaluate(_table(reference), _table(estimate), settings, unlisted=unlisted)
+
+
+def read_labels(path: StrPath, *, label_kind: str | None = None) -> pd.DataFrame:
+    """A label file of any format, or a folder of them."""
+    return _frame(_table(path, label_kind))
+
+
+def write_labels(
+    labels: Labels, path: StrPath, *, format: str | None = None, kind: str | None = None
+) -> None:
+    """Write in any format, reduced to a poorer `kind` if given, as `seqsed convert` does."""
+    table, form = _table(labels), Format(format) if format else None
+    write.check_destination(Path(path), form, len(table))
+    write.write_labels(Path(path), table, LabelKind(kind) if kind else poorest_kind(table), form)
+
+
+def _paths(given: StrPath | Sequence[StrPath]) -> list[Path]:
+    return [Path(given)] if isinstance(given, str | os.PathLike) else list(map(Path, given))
+
+
+def _table(labels: Labels, kind: str | None = None) -> LabelTable:
+    if not isinstance(labels, pd.DataFrame):
+        return read.read_labels(Path(labels), kind=LabelKind(kind) if kind else None)
+    records = labels.astype(object).where(labels.notna(), None).to_dict("records")
+    loose = {ARRAY_NAME, *labels.attrs.get("loose", ())}
+    table = read.read_records(records, "the DataFrame")
+    return {Loose(name) if name in loose else name: given for name, given in table.items()}
+
+
+def _frame(table: LabelTable, skipped: Sequence[str] = ()) -> pd.DataFrame:
+    kind = poorest_kind(table)
+    frame = pd.DataFrame(records_of(table, kind), columns=columns_of(kind))
+    if kind is LabelKind.TIMED:
+        frame = frame.astype(dict.fromkeys(["onset", "offset", "confidence"], float))
+    frame.attrs["loose"] = [str(name) for name in table if isinstance(name, Loose)]
+    _warn(skipped)
+    return frame
+
+
+def _warn(skipped: Iterable[str]) -> None:
+    for reason in skipped:
+        warnings.warn(f"skipped {reason}", stacklevel=3)

@@ -1,0 +1,52 @@
+"""Labels as a list of records with the tables' columns: JSON files, and the rows of a DataFrame."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from sedcore.errors import InputError
+from sedcore.labels.formats.columns import COLUMN_NAMES, LIST_COLUMNS, TIMED_COLUMNS, is_header
+from sedcore.labels.table import LabelKind, LabelTable
+from sedcore.sheets import Row, Sheet, as_text, header_columns, join_line
+
+
+def sheet_of(records: Any, source: str) -> Sheet:
+    if not (isinstance(records, list) and all(isinstance(record, dict) for record in records)):
+        raise InputError(f"{source}: expected a list of records, each with fields such as filename and onset")
+    fields = list(dict.fromkeys(field for record in records for field in record)) or columns_of(
+        LabelKind.TIMED
+    )
+    header = list(map(str, fields))
+    if not is_header(set(columns := header_columns(header, COLUMN_NAMES, source))):
+        raise InputError(f"{source}: needs filename, with onset, offset and event_label or a list of labels")
+
+    def cell(value: Any, column: int) -> str:
+        if isinstance(value, list | tuple):
+            return join_line((as_text(str(token)) for token in value), ",")
+        text = "" if value is None else str(value).strip()
+        return as_text(text) if column == columns.get("event_label") else text
+
+    rows = [
+        Row(f"{source}:{number}", [cell(record.get(field), column) for column, field in enumerate(fields)])
+        for number, record in enumerate(records, start=1)
+    ]
+    return Sheet(source, "\t", columns, len(header), [row for row in rows if any(row.cells)], header)
+
+
+def columns_of(kind: LabelKind) -> list[str]:
+    return [
+        "filename",
+        *([*TIMED_COLUMNS, "confidence"] if kind is LabelKind.TIMED else [LIST_COLUMNS[kind]]),
+    ]
+
+
+def records_of(table: LabelTable, kind: LabelKind) -> Iterator[list[Any]]:
+    """The values of `columns_of(kind)`. A recording with no events has one record, of its name alone."""
+    for name, given in table.items():
+        labels = given.reduced_to(kind)
+        if kind is not LabelKind.TIMED:
+            yield [name, list(labels.tokens)]
+        elif not labels.events:
+            yield [name, None, None, None, labels.confidence]
+        for onset, offset, label, own in labels.events:
+            confidence = own if labels.confidence is None else labels.confidence
+            yield [name, onset, offset, label, confidence and round(confidence, 4)]

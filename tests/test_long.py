@@ -1,0 +1,155 @@
+"""Recordings far longer than a clip."""
+
+import itertools
+import tracemalloc
+
+import numpy as np
+import pytest
+import soundfile
+import torch
+from conftest import TINY, detected, joined
+from hypothesis import given
+from hypothesis import strategies as st
+
+from sedcore import api
+from sedcore.aligning import align_files
+from sedcore.audio.survey import Clip
+from sedcore.batch import Batch
+from sedcore.card import read_card
+from sedcore.decoding import lattice
+from sedcore.excerpts import overlapping, stitch
+from sedcore.features.extract import Extractor, feature_blocks
+from sedcore.features.settings import FeatureSettings
+from sedcore.labels.read import read_labels
+from sedcore.labels.table import ClipLabels, Event, LabelKind, reduce_table
+from sedcore.labels.write import write_labels
+from sedcore.losses.alignment import chain_posteriors
+from sedcore.metrics.evaluate import evaluate
+from sedcore.model import Model
+from sedcore.training.parts import in_parts
+
+lengths = st.lists(st.tuples(st.integers(0, 40), st.integers(1, 90), st.sampled_from("ab")), max_size=15)
+
+
+def in_a_row(spans):
+    ends = itertools.accumulate(gap + length for gap, length, _ in spans)
+    return [
+        Event(end - length + 0.5, end + 0.5, label, 1)
+        for end, (_, length, label) in zip(ends, spans, strict=True)
+    ]
+
+
+def f(reference, estimate, measure="segment"):
+    return evaluate(reference, estimate)[measure]["micro"]["f"]
+
+
+@given(lengths, st.integers(1, 70))
+def test_events_across_any_edges_come_out_whole(spans, block):
+    events = in_a_row(spans)
+    rows = np.arange(int(events[-1].offset) + 5 if events else 5)
+    parts = []
+    for values, place in overlapping(np.array_split(rows, block), 30, 4):
+        assert values[0] == place.start
+        seen = [
+            (max(0, e.onset - place.start), min(len(values), e.offset - place.start), *e[2:]) for e in events
+        ]
+        parts.append((place, ClipLabels.timed(Event(*event) for event in seen if event[0] < event[1])))
+    assert [event[:3] for event in stitch(parts).events] == [event[:3] for event in events]
+
+
+@given(lengths)
+def test_parts_keep_every_second_of_every_event(spans):
+    events = in_a_row(spans)
+    clip = Clip("a.wav", None, events[-1].offset + 7 if events else 100, 16000, "digest")
+    parts, table = in_parts([clip], {"a.wav": ClipLabels.timed(events)})
+    assert sum(part.seconds for part in parts) == pytest.approx(clip.seconds)
+    assert all(5 < part.seconds < 60 for part in parts)
+    pieces = [(p.start + e.onset, p.start + e.offset) for p in parts for e in table[p.name].events]
+    assert sum(end - start for start, end in pieces) == pytest.approx(sum(e.offset - e.onset for e in events))
+    assert {event.onset for event in events} <= {round(start, 3) for start, _ in pieces}
+
+
+@pytest.mark.parametrize("kind", ["log-mel", "cqt"])
+def test_streamed_features_are_those_of_the_whole(kind):
+    extractor = Extractor(FeatureSettings(kind=kind))
+    samples = np.random.default_rng(0).standard_normal(16000 * 150 + 77).astype(np.float32)
+    streamed = np.concatenate(list(feature_blocks(extractor, np.array_split(samples, 7))))
+    np.testing.assert_allclose(streamed, extractor(torch.from_numpy(samples)), atol=0.1)
+
+
+@pytest.mark.parametrize("cells", [10**9, 5000])
+def test_banded_posteriors_are_those_of_torchs_ctc(monkeypatch, cells):
+    monkeypatch.setattr(lattice, "COARSE_CELLS", cells)
+    rng = np.random.default_rng(0)
+    steps = rng.integers(0, 4, 40).tolist()
+    scores = rng.normal(-3, 1, (800, 4)).astype(np.float32)
+    for index, step in enumerate(steps):
+        scores[20 * index + 3 : 20 * index + 15, step] += 5
+    ours = np.zeros_like(scores)
+    for step, (chances, first) in zip(steps, lattice.step_posteriors(scores, steps, 5), strict=True):
+        ours[first : first + len(chances), step] += chances
+    sizes = torch.tensor([40]), torch.tensor([800])
+    exact = chain_posteriors(torch.from_numpy(scores)[None], torch.tensor([steps]) + 1, *sizes)
+    np.testing.assert_allclose(ours, exact[0], atol=2e-3)
+
+
+def test_joined_clips_keep_their_score_and_their_times(tiny_model, corpus, tmp_path):
+    model, reference = Model.load(tiny_model), joined(corpus / "train", tmp_path / "long.wav", 3.337)
+    apart = f(read_labels(corpus / "train/strong.tsv"), detected(model, corpus / "train/audio"), "event")
+    found = detected(model, tmp_path / "long.wav")
+    late = [
+        {"long.wav": ClipLabels.timed(e for e in t["long.wav"].events if e.onset > 400)}
+        for t in (reference, found)
+    ]
+    assert min(f(reference, found, "event"), f(*late, "event")) > 0.6 * apart
+    scores = api.load(tiny_model).frame_scores(tmp_path / "long.wav")
+    assert len(scores) == model.clock.frame_count(603.337)
+
+
+def test_memory_does_not_grow_with_length(tiny_model, tmp_path):
+    model, peaks = Model.load(tiny_model), []
+    for minutes in (25, 75):
+        soundfile.write(tmp_path / "long.wav", np.zeros(minutes * 60 * 4000, np.int16), 4000)
+        tracemalloc.start()
+        detected(model, tmp_path / "long.wav")
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert peaks[1] < 1.2 * peaks[0]
+
+
+@pytest.mark.parametrize("kind", [LabelKind.SEQUENCE, LabelKind.BOUNDARIES])
+def test_a_long_sequence_is_aligned_in_stretches(tiny_model, corpus, tmp_path, kind):
+    reference = joined(corpus / "train", tmp_path / "long.wav")
+    paths = {"long.wav": tmp_path / "long.wav"}
+    aligned, _ = align_files(Model.load(tiny_model), paths, reduce_table(reference, kind))
+    assert aligned["long.wav"].labels == reference["long.wav"].labels
+    assert f(reference, aligned) > 0.85
+
+
+@pytest.mark.parametrize("kind", [LabelKind.TIMED, LabelKind.SEQUENCE])
+def test_one_long_recording_is_enough_to_train_on(corpus, tmp_path, kind):
+    write_labels(tmp_path / "labels.tsv", joined(corpus / "train", tmp_path / "long.wav"), kind)
+    api.train(tmp_path / "long.wav", tmp_path / "labels.tsv", tmp_path / "model", changes=TINY)
+    found = detected(Model.load(tmp_path / "model"), corpus / "test/audio")
+    assert f(read_labels(corpus / "test/strong.tsv"), found) > 0.6
+    assert bool(read_card(tmp_path / "model").validation) == (kind is LabelKind.TIMED)
+
+
+def test_an_interrupted_batch_resumes(tiny_model, corpus, tmp_path):
+    paths = {path.name: path for path in sorted((corpus / "test/audio").iterdir())}
+    batch = Batch.of(tiny_model, tmp_path / "found.tsv")
+
+    def interrupt(done):
+        if done >= 0.5:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        batch.run(paths, on_progress=interrupt)
+    pending = batch.pending(paths)
+    assert list(pending) == list(paths)[15:]
+    assert (
+        len(Batch.of(tiny_model, tmp_path / "found.tsv", changes=["decoder.event_bonus=0"]).pending(paths))
+        == 30
+    )
+    batch.run(pending)
+    assert f(detected(Model.load(tiny_model), corpus / "test/audio"), batch.outcome(paths, []).table) > 0.99

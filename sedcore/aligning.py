@@ -8,11 +8,16 @@ import torch
 
 from sedcore.audio.read import stream_audio
 from sedcore.audio.survey import survey
-from sedcore.errors import InputError, refuse
+from sedcore.errors import collected, refuse
 from sedcore.features.extract import feature_blocks
 from sedcore.labels.checks import misfit
 from sedcore.labels.table import LabelKind, LabelTable
 from sedcore.model import Features, Model
+
+
+def whole_features(model: Model, path: Path, seconds: float) -> Features:
+    samples = stream_audio(path, sample_rate=model.clock.sample_rate)
+    return Features(torch.from_numpy(np.concatenate(list(feature_blocks(model.extractor, samples)))), seconds)
 
 
 def align_files(
@@ -40,14 +45,10 @@ def align_files(
     def features() -> Iterator[Features]:
         for index, clip in enumerate(clips):
             on_progress(index / len(clips))
-            samples = stream_audio(clip.path, sample_rate=model.clock.sample_rate)
-            try:
-                rows = np.concatenate(list(feature_blocks(model.extractor, samples)))
-            except InputError as error:
-                skipped.append(str(error))
-            else:
+            with collected(skipped):
+                whole = whole_features(model, clip.path, clip.seconds)
                 names.append(clip.name)
-                yield Features(torch.from_numpy(rows), clip.seconds)
+                yield whole
 
     # A clip has always been named by the time that its labels are asked for.
     aligned = list(model.align(features(), (labels[name] for name in names)))

@@ -88,13 +88,19 @@ def header_columns(cells: Sequence[str], names: Mapping[str, str], origin: str) 
 
 
 def read_sheet(path: Path, names: Mapping[str, str], is_header: Callable[[set[str]], bool]) -> Sheet:
+    return parse_sheet(read_text(path), str(path), names, is_header)
+
+
+def parse_sheet(
+    text: str, source: str, names: Mapping[str, str], is_header: Callable[[set[str]], bool]
+) -> Sheet:
     """Read a table, from the first line whose known columns satisfy `is_header`.
 
     `names` maps spellings (lower case, letters and digits only) to columns, the preferred ones first.
     """
     lines = [
-        (f"{path}:{number}", line)
-        for number, line in enumerate(read_text(path).split("\n"), start=1)
+        (f"{source}:{number}", line)
+        for number, line in enumerate(text.split("\n"), start=1)
         if line.strip(SEPARATORS + '"') and not line.startswith("```")
     ]
 
@@ -113,8 +119,8 @@ def read_sheet(path: Path, names: Mapping[str, str], is_header: Callable[[set[st
             columns = header_columns(header, names, origin)
             if is_header(set(columns)):
                 body = [row for row in rows(index + 1, separator) if row.cells != header]
-                return Sheet(str(path), separator, columns, len(header), body, header)
+                return Sheet(source, separator, columns, len(header), body, header)
     sample = "".join(line for _, line in lines[:HEADER_SEARCH_LINES])
     separator = next((mark for mark in SEPARATORS if mark in sample), "\t")
     body = rows(0, separator)
-    return Sheet(str(path), separator, {}, max((len(row.cells) for row in body), default=0), body)
+    return Sheet(source, separator, {}, max((len(row.cells) for row in body), default=0), body)

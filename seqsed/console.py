@@ -1,5 +1,6 @@
 """Progress on standard error: a live bar on a terminal, and a line now and then in a log."""
 
+import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -7,7 +8,8 @@ from contextlib import contextmanager
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 
-LOG_EVERY_SECONDS = 30
+LOG_SECONDS_VARIABLE = "SEQSED_LOG_SECONDS"
+LOG_EVERY_SECONDS = float(os.environ.get(LOG_SECONDS_VARIABLE, 30))
 console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 # Each also gets every line, as a flow run's log does.
 listeners: list[Callable[[str], None]] = []

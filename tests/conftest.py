@@ -8,10 +8,8 @@ import time
 from pathlib import Path
 
 import httpx
-import numpy as np
 import psutil
 import pytest
-import soundfile
 import torch
 from hypothesis import settings
 from playwright.sync_api import sync_playwright
@@ -20,8 +18,6 @@ from sedcore import api
 from sedcore.audio.find import find_audio
 from sedcore.detection import detect_files
 from sedcore.files import chunks
-from sedcore.labels.read import read_labels
-from sedcore.labels.table import ClipLabels
 from sedcore.mixing.plan import make_plan, read_banks
 from sedcore.mixing.render import save_plan, write_clips
 from sedcore.mixing.settings import MixSettings
@@ -128,19 +124,6 @@ def train(job, out, device="cpu"):
 
 def detected(model, audio):
     return {name: heard.found for name, heard in detect_files(model, find_audio(audio))}
-
-
-def joined(split, path, lead_seconds=0.0, count=None):
-    """Write a split's clips end to end, after a lead-in, and return their timed labels."""
-    events, pieces = [], []
-    for name, labels in list(read_labels(split / "strong.tsv").items())[:count]:
-        samples, rate = soundfile.read(split / "audio" / name, dtype="float32")
-        pieces = pieces or [np.resize(samples[: rate // 20], round(lead_seconds * rate))]
-        start = sum(map(len, pieces)) / rate
-        events += [e._replace(onset=start + e.onset, offset=start + e.offset) for e in labels.events]
-        pieces.append(samples)
-    soundfile.write(path, np.concatenate(pieces), rate)
-    return {path.name: ClipLabels.timed(events)}
 
 
 def eventually(probe, seconds=150, every=0.3):

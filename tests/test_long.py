@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import soundfile
 import torch
-from conftest import TINY, detected, joined
+from conftest import TINY, detected, mix_here
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -25,9 +25,11 @@ from sedcore.labels.table import ClipLabels, Event, LabelKind, reduce_table
 from sedcore.labels.write import write_labels
 from sedcore.losses.alignment import chain_posteriors
 from sedcore.metrics.evaluate import evaluate
+from sedcore.mixing.settings import MixSettings
 from sedcore.model import Model
 from sedcore.training.parts import in_parts
 
+NAME = "train_00000.wav"
 lengths = st.lists(st.tuples(st.integers(0, 40), st.integers(1, 90), st.sampled_from("ab")), max_size=15)
 
 
@@ -37,6 +39,14 @@ def in_a_row(spans):
         Event(end - length + 0.5, end + 0.5, label, 1)
         for end, (_, length, label) in zip(ends, spans, strict=True)
     ]
+
+
+@pytest.fixture(scope="module")
+def long(banks, tmp_path_factory):
+    """A split with one recording of ten minutes."""
+    out = tmp_path_factory.mktemp("long") / "mix"
+    mix_here(*banks, out, MixSettings(clips=2, clip_seconds=603.337, min_events=150, max_events=150))
+    return out / "train"
 
 
 def f(reference, estimate, measure="segment"):
@@ -93,17 +103,13 @@ def test_banded_posteriors_are_those_of_torchs_ctc(monkeypatch, cells):
     np.testing.assert_allclose(ours, exact[0], atol=2e-3)
 
 
-def test_joined_clips_keep_their_score_and_their_times(tiny_model, corpus, tmp_path):
-    model, reference = Model.load(tiny_model), joined(corpus / "train", tmp_path / "long.wav", 3.337)
+def test_a_long_recording_scores_as_clips_do_to_its_end(tiny_model, corpus, long):
+    model, reference = Model.load(tiny_model), read_labels(long / "strong.tsv")
     apart = f(read_labels(corpus / "train/strong.tsv"), detected(model, corpus / "train/audio"), "event")
-    found = detected(model, tmp_path / "long.wav")
-    late = [
-        {"long.wav": ClipLabels.timed(e for e in t["long.wav"].events if e.onset > 400)}
-        for t in (reference, found)
-    ]
-    assert min(f(reference, found, "event"), f(*late, "event")) > 0.6 * apart
-    scores = api.load(tiny_model).frame_scores(tmp_path / "long.wav")
-    assert len(scores) == model.clock.frame_count(603.337)
+    found = detected(model, long / "audio")
+    late = [{NAME: ClipLabels.timed(e for e in t[NAME].events if e.onset > 400)} for t in (reference, found)]
+    assert min(f(reference, found, "event"), f(*late, "event")) > 0.8 * apart
+    assert len(api.load(tiny_model).frame_scores(long / "audio" / NAME)) == model.clock.frame_count(603.337)
 
 
 def test_memory_does_not_grow_with_length(tiny_model, tmp_path):
@@ -118,18 +124,17 @@ def test_memory_does_not_grow_with_length(tiny_model, tmp_path):
 
 
 @pytest.mark.parametrize("kind", [LabelKind.SEQUENCE, LabelKind.BOUNDARIES])
-def test_a_long_sequence_is_aligned_in_stretches(tiny_model, corpus, tmp_path, kind):
-    reference = joined(corpus / "train", tmp_path / "long.wav")
-    paths = {"long.wav": tmp_path / "long.wav"}
+def test_a_long_sequence_is_aligned_in_stretches(tiny_model, long, kind):
+    reference, paths = read_labels(long / "strong.tsv"), {NAME: long / "audio" / NAME}
     aligned, _ = align_files(Model.load(tiny_model), paths, reduce_table(reference, kind))
-    assert aligned["long.wav"].labels == reference["long.wav"].labels
-    assert f(reference, aligned) > 0.85
+    assert aligned[NAME].labels == reference[NAME].labels
+    assert f(reference, aligned) > 0.9
 
 
 @pytest.mark.parametrize("kind", [LabelKind.TIMED, LabelKind.SEQUENCE])
-def test_one_long_recording_is_enough_to_train_on(corpus, tmp_path, kind):
-    write_labels(tmp_path / "labels.tsv", joined(corpus / "train", tmp_path / "long.wav"), kind)
-    api.train(tmp_path / "long.wav", tmp_path / "labels.tsv", tmp_path / "model", changes=TINY)
+def test_one_long_recording_is_enough_to_train_on(corpus, long, tmp_path, kind):
+    write_labels(tmp_path / "labels.tsv", read_labels(long / "strong.tsv"), kind)
+    api.train(long / "audio", tmp_path / "labels.tsv", tmp_path / "model", changes=TINY)
     found = detected(Model.load(tmp_path / "model"), corpus / "test/audio")
     assert f(read_labels(corpus / "test/strong.tsv"), found) > 0.6
     assert bool(read_card(tmp_path / "model").validation) == (kind is LabelKind.TIMED)

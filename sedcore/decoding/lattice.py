@@ -11,7 +11,7 @@ import numpy as np
 
 from sedcore.labels.chain import Chain
 
-COARSE_CELLS = 8_000_000
+COARSE_CELLS, COARSE_REACH = 8_000_000, 800
 NEVER = -1e12
 # A step's chance of sounding in each frame of its band, and the band's first frame.
 Band = tuple[np.ndarray, int]
@@ -32,21 +32,31 @@ def step_posteriors(scores: np.ndarray, steps: Sequence[int], reach: int) -> lis
     pool = max(1, min(math.ceil(frames * count / COARSE_CELLS), frames // (2 * count)))
     # As in CTC, background must part two equal steps, or one sound could pass for both.
     gaps = np.array([0, *(np.diff(steps) == 0)], int)
-    if pool == 1:
-        return _forward_backward(scores, steps, gaps, [(0, frames)] * count)
     pooled = np.add.reduceat(scores, np.arange(0, frames, pool))
-    rough = _forward_backward(pooled, steps, 0 * gaps, [(0, len(pooled))] * count)
-    edges = np.pad(pool * places(rough, 0.5), reach, constant_values=(0, frames))
-    ends = np.minimum(edges[2 * reach :] + pool, frames)
-    return _forward_backward(scores, steps, gaps, list(zip(edges[:count], ends, strict=True)))
+    # The first guess is that steps come evenly over the time in which anything sounds.
+    sounding = (0.05 + (pooled.max(axis=1) > 0)).cumsum()
+    even = _rising(np.searchsorted(sounding, (np.arange(count) + 0.5) / count * sounding[-1]), len(pooled))
+    rough = _forward_backward(pooled, steps, gaps * (pool == 1), _bands(even, COARSE_REACH, len(pooled), 1))
+    if pool == 1:
+        return rough
+    return _forward_backward(scores, steps, gaps, _bands(places(rough, 0.5), reach, frames, pool))
+
+
+def _bands(centres: np.ndarray, reach: int, frames: int, pool: int) -> list[tuple[int, int]]:
+    edges = np.pad(pool * centres, reach, constant_values=(0, frames))
+    return list(zip(edges[: len(centres)], np.minimum(edges[2 * reach :] + pool, frames), strict=True))
+
+
+def _rising(found: np.ndarray, frames: int) -> np.ndarray:
+    order = np.arange(len(found))
+    return np.maximum.accumulate(found - order).clip(max=frames - len(found)) + order
 
 
 def places(bands: Sequence[Band], share: float) -> np.ndarray:
     """The frame by which each step has sounded this share of its expected time. No two steps get the same."""
     totals = ((chances.cumsum(), first) for chances, first in bands)
     found = np.array([first + np.searchsorted(total, share * total[-1]) for total, first in totals])
-    order, frames = np.arange(len(found)), bands[-1][1] + len(bands[-1][0])
-    return np.maximum.accumulate(found - order).clip(max=frames - len(found)) + order
+    return _rising(found, bands[-1][1] + len(bands[-1][0]))
 
 
 def _forward_backward(

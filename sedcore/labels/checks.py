@@ -9,7 +9,7 @@ from sedcore.labels.names import NameMatcher
 from sedcore.labels.table import ClipLabels, LabelKind, LabelTable
 
 # Limits on one file whose labels have no times, in labels and in a model's frames.
-MOST_LABELS, MOST_FRAMES = 4000, 500_000
+MOST_LABELS, MOST_FRAMES = 10_000, 500_000
 # And where training takes the file in one step.
 MOST_WHOLE_FRAMES, MOST_WHOLE_CELLS = 40_000, 50_000_000
 
@@ -24,11 +24,13 @@ def rows_without_audio(table: LabelTable, audio_names: Iterable[str], where: obj
     ]
 
 
-def lookalike_labels(*tables: LabelTable) -> list[str]:
-    """Labels that differ from a more common one only in spaces or in the case of a word.
+def label_key(label: str) -> str:
+    """Without spaces or case. Single letters keep theirs, since birdsong alphabets use both 'a' and 'A'."""
+    return label if len(label) == 1 else "".join(label.casefold().split())
 
-    Single letters keep their case, since birdsong alphabets use both 'a' and 'A'.
-    """
+
+def lookalike_labels(*tables: LabelTable) -> list[str]:
+    """Labels that differ from a more common one only in spaces or case."""
     counts: Counter[str] = Counter()
     origins: dict[str, str] = {}
     for labels in (labels for table in tables for labels in table.values()):
@@ -38,7 +40,7 @@ def lookalike_labels(*tables: LabelTable) -> list[str]:
     usual: dict[str, str] = {}
     problems = []
     for label, _ in counts.most_common():
-        key = label if len(label) == 1 else "".join(label.casefold().split())
+        key = label_key(label)
         if usual.setdefault(key, label) != label:
             problems.append(
                 f"{origins[label]}: the label '{label}' differs from '{usual[key]}' only in case or spaces; "

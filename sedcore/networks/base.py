@@ -30,8 +30,15 @@ def noise_floor(features: Tensor) -> tuple[Tensor, Tensor]:
     """Features raised to a fixed range under each clip's peak, and each band's floor in each clip."""
     # Digital silence would otherwise put the floor arbitrarily far down.
     features = torch.maximum(features, features.amax((1, 2), keepdim=True) - DYNAMIC_RANGE_DB)
-    sample = features[:, :: max(1, features.shape[1] // FLOOR_FRAMES)]
-    return features, sample.kthvalue(max(1, int(sample.shape[1] * FLOOR_QUANTILE)), 1, keepdim=True).values
+    # Sizes stay symbolic, so that an exported graph takes any length.
+    frames = features.shape[1]
+    sample = features[
+        :, torch.arange(0, frames, torch.sym_max(1, frames // FLOOR_FRAMES), device=features.device)
+    ]
+    rank = torch.sym_max(1, sample.shape[1] * round(100 * FLOOR_QUANTILE) // 100)
+    if torch.compiler.is_exporting():
+        return features, sample.topk(rank, 1, largest=False).values.amax(1, keepdim=True)
+    return features, sample.kthvalue(rank, 1, keepdim=True).values
 
 
 def against_floor(features: Tensor) -> Tensor:

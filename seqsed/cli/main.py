@@ -6,7 +6,7 @@ import sys
 import click
 
 from sedcore.errors import InputError, SeqsedError
-from seqsed.cli import data, direct, flows, research, service
+from seqsed.cli import data, direct, flows, label, research, service
 from seqsed.environment import set_defaults
 
 
@@ -27,6 +27,7 @@ for command in (
     direct.detect,
     direct.align,
     direct.evaluate,
+    label.label,
     data.check,
     data.convert,
     data.export,

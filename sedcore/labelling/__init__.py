@@ -1,0 +1,1 @@
+"""Labelling by ear: the files that it edits, and the model that helps."""

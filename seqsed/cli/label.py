@@ -1,0 +1,71 @@
+"""The command that serves the labelling page."""
+
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+import click
+
+from sedcore.errors import InputError
+from seqsed.cli import options
+from seqsed.cli.options import PATH
+
+USUAL_PORT = 4300
+
+
+@click.command()
+@click.argument("audio", type=PATH)
+@click.option(
+    "--labels", type=PATH, required=True, metavar="FILE", help="The sequence table to make or extend."
+)
+@click.option(
+    "--model", type=PATH, help="Proposes and aligns.  [default: the one that the page trained last]"
+)
+@click.option(
+    "--port", type=click.IntRange(0, 65535), help=f"[default: {USUAL_PORT}, or any if that is taken]"
+)
+@options.recipe
+@options.changes("training.epochs=5")
+@options.device
+def label(
+    audio: Path,
+    labels: Path,
+    model: Path | None,
+    port: int | None,
+    recipe: str,
+    max_minutes: float | None,
+    changes: tuple[str, ...],
+    device: str,
+) -> None:
+    """Label clips by ear in the browser. The recipe's options are for the page's Train button."""
+    import uvicorn
+
+    from sedcore.card import CARD_FILE
+    from sedcore.labelling.project import Project
+    from sedcore.labels.checks import rows_without_audio
+    from sedcore.options import recipe_changes
+    from sedcore.recipes.load import load_recipe
+    from seqsed.labelling.queue import Queue
+    from seqsed.labelling.server import build_app
+    from seqsed.labelling.trainer import Trainer
+    from seqsed.services.loopback import HOST, listen
+
+    load_recipe(recipe, all_changes := recipe_changes(changes, None, max_minutes))
+    project = Project(audio, labels)
+    if strays := rows_without_audio(project.sequences.table, project.paths, audio):
+        click.echo(f"{len(strays)} rows have no audio, and stay as they are. First: {strays[0]}", err=True)
+    with ExitStack() as stack, suppress(KeyboardInterrupt):
+        try:
+            socket = stack.enter_context(listen(USUAL_PORT if port is None else port))
+        except InputError:
+            socket = stack.enter_context(listen(port or 0))
+        stack.callback((queue := Queue(project, device)).stop)
+        if model or (project.model / CARD_FILE).exists():
+            queue.use_model(model or project.model)
+        trainer = Trainer(
+            queue, [f"--recipe={recipe}", f"--device={device}", *(f"--set={c}" for c in all_changes)]
+        )
+        stack.callback(trainer.stop)
+        config = uvicorn.Config(build_app(queue, trainer), log_level="warning", timeout_graceful_shutdown=2)
+        click.echo(f"http://{HOST}:{socket.getsockname()[1]}/")
+        click.echo(f"Labelling {len(project.paths)} clips into {labels}. Ctrl-C stops.", err=True)
+        uvicorn.Server(config).run([socket])

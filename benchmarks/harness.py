@@ -11,6 +11,14 @@ from typing import Any
 from sedcore.files import read_json, write_json
 
 Figures = dict[str, float]
+FORMATS = {
+    "ER": ".2f",
+    "minutes": ".1f",
+    "events a clip": ".2f",
+    "labels": ".0f",
+    "MB": ".0f",
+    "report MB": ".1f",
+}
 
 
 def seqsed(*arguments: object) -> str:
@@ -55,7 +63,7 @@ def kept(path: Path, measure: Callable[[], Any]) -> Any:
 def cell(measure: str, value: float | None) -> str:
     if value is None:
         return ""
-    return format(value, {"ER": ".2f", "minutes": ".1f", "events a clip": ".2f"}.get(measure, ".1%"))
+    return format(value, FORMATS.get(measure, ".1%"))
 
 
 def print_table(rows: Iterable[tuple[str, Figures]], measures: Sequence[str]) -> None:

@@ -89,7 +89,13 @@ class Bench:
         name = (
             f"mix41, {recipe}, {TAGGED_CLIPS} tagged clips {'and the rest' if with_unlabelled else 'alone'}"
         )
-        return {name: score(corpus / "test/strong.tsv", detect(model, corpus / "test/audio")) | minutes}
+        found = detect(model, corpus / "test/audio")
+        rows = {name: score(corpus / "test/strong.tsv", found) | minutes}
+        if recipe != "auto":
+            rows[f"chance: {recipe}'s detections on the next clip"] = score(
+                corpus / "test/strong.tsv", shifted(found)
+            )
+        return rows
 
     def finch(self) -> Rows:
         corpus = self.data / "finch"
@@ -123,6 +129,13 @@ class Bench:
                 excerpt = samples[start : start + CLIP_SECONDS * rate]
                 soundfile.write(folder / f"{index}-{draw}.wav", 0.9 * excerpt / abs(excerpt).max(), rate)
         return folder
+
+
+def shifted(found: Path) -> Path:
+    table, path = read_labels(found), found.with_stem(f"{found.stem}-shifted")
+    labels = list(table.values())
+    write_labels(path, dict(zip(table, labels[-1:] + labels[:-1], strict=True)))
+    return path
 
 
 def corrupt(source: Path, target: Path) -> set[str]:

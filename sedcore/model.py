@@ -147,11 +147,22 @@ class Model(nn.Module):
 
     def align(self, clips: Iterable[Features], given: Iterable[ClipLabels]) -> Iterator[ClipLabels]:
         """Each clip's given labels with times, and a confidence that they are right."""
+        return self.align_outputs(
+            ((out.logits, seconds) for out, seconds in self.batched_outputs(clips)), given
+        )
+
+    def align_outputs(
+        self,
+        batches: Iterable[tuple[Tensor, list[float]]],
+        given: Iterable[ClipLabels],
+        *,
+        judged: bool = True,
+    ) -> Iterator[ClipLabels]:
+        """As `align`, from each batch's logits and lengths. It is quicker if they need not be `judged`."""
         given = iter(given)
-        for output, seconds in self.batched_outputs(clips):
-            aligned = align_clips(
-                self._evidence(output), list(islice(given, len(seconds))), self.card.classes
-            )
+        for logits, seconds in batches:
+            labels = list(islice(given, len(seconds)))
+            aligned = align_clips(self._evidence(logits), labels, self.card.classes, judged=judged)
             for alignment, length in zip(aligned, seconds, strict=True):
                 yield replace(self.labels(alignment.decoded, length), confidence=alignment.confidence)
 
@@ -165,7 +176,7 @@ class Model(nn.Module):
         # SciPy and scikit-learn are slow to import, which the default decoder need not wait for.
         match decoder.kind:
             case "search":
-                return decode_events(self._evidence(output))
+                return decode_events(self._evidence(output.logits))
             case "cluster":
                 from sedcore.decoding.clustering import decode_by_clustering
 
@@ -186,11 +197,11 @@ class Model(nn.Module):
             case "threshold":
                 return output.logits[..., : len(self.card.classes)].sigmoid()
 
-    def _evidence(self, output: FrameOutput) -> Evidence:
+    def _evidence(self, logits: Tensor) -> Evidence:
         decoder = self.card.recipe.decoder
         if not (isinstance(self.network, FrameNet) and decoder.kind == "search"):
             raise InputError(f"a {self.card.recipe.name} model cannot align; train one with --recipe auto")
-        return Evidence.of(output.logits, self.network, decoder)
+        return Evidence.of(logits, self.network, decoder)
 
     def labels(self, decoded: Decoded, seconds: float) -> ClipLabels:
         classes = self.card.classes

@@ -91,7 +91,7 @@ def test_labelling_by_keyboard_survives_a_reload_a_second_tab_and_a_killed_serve
     with serving(audio, labels) as (address, server):
         page = opened(browser, address)
         first = page.inner_text("#name")
-        press(page, "Space", "ArrowDown", "/dog", f"/{HOSTILE}", "1", "2", "Backspace", "/DO", "Delete")
+        press(page, "ArrowUp", "ArrowDown", "/dog", f"/{HOSTILE}", "1", "2", "Backspace", "/DO", "Delete")
         assert saved(labels, first, "dog", HOSTILE, "dog")
         expect(page.locator("#clock")).not_to_contain_text("0.0 /")
         page.reload()

@@ -36,11 +36,13 @@ def shortfall_of(confidence: float) -> float:
     return HALF_CONFIDENCE_SHORTFALL * (1 / confidence - 1)
 
 
-def align_clips(evidence: Evidence, given: Sequence[ClipLabels], classes: Sequence[str]) -> list[Alignment]:
+def align_clips(
+    evidence: Evidence, given: Sequence[ClipLabels], classes: Sequence[str], *, judged: bool = True
+) -> list[Alignment]:
     numbers = {label: index for index, label in enumerate(classes)}
-    tagged = np.array([[label in labels.tokens for label in classes] for labels in given])
-    has_tags = any(labels.kind is LabelKind.TAGS for labels in given)
-    within_tags = evidence.one_at_a_time(tagged) if has_tags else []
+    within_tags = []
+    if any(labels.kind is LabelKind.TAGS for labels in given):
+        within_tags = evidence.one_at_a_time(np.array([[c in own.tokens for c in classes] for own in given]))
     chains = [
         chain_of(
             _order_tags(evidence, clip, labels, within_tags[clip], classes)
@@ -53,7 +55,11 @@ def align_clips(evidence: Evidence, given: Sequence[ClipLabels], classes: Sequen
         return [
             _align_in_stretches(evidence.within(clip), chain, numbers) for clip, chain in enumerate(chains)
         ]
-    return _align_exactly(evidence, chains, numbers)
+    if judged:
+        return _align_exactly(evidence, chains, numbers)
+    return [
+        Alignment(Decoded(_place_chain(evidence, i, chain, numbers)[1]), 0) for i, chain in enumerate(chains)
+    ]
 
 
 def _align_exactly(

@@ -26,7 +26,9 @@ def greedy_spikes(probabilities: np.ndarray) -> list[Spike]:
     return spikes
 
 
-def foreground_frames(bottleneck: np.ndarray, settings: ClusterSettings) -> np.ndarray:
+def foreground_frames(
+    bottleneck: np.ndarray, settings: ClusterSettings, rng: np.random.RandomState
+) -> np.ndarray:
     """Which frames of `bottleneck`, shape (frames, width), are in the less compact of two clusters."""
     points = bottleneck
     if settings.distance == "pearson":
@@ -35,7 +37,11 @@ def foreground_frames(bottleneck: np.ndarray, settings: ClusterSettings) -> np.n
         points /= np.maximum(np.linalg.norm(points, axis=1, keepdims=True), 1e-12)
     if len(points) < 2:
         return np.ones(len(points), dtype=bool)
-    cluster = KMeans(2, n_init=settings.restarts, random_state=0).fit_predict(points)
+    # Seeding a generator again is far quicker than making one.
+    rng.seed(0)
+    cluster = KMeans(2, n_init=settings.restarts, random_state=rng, copy_x=points is bottleneck).fit_predict(
+        points
+    )
     if cluster.min() == cluster.max():
         return np.zeros(len(points), dtype=bool)
     members = [bottleneck[cluster == index] for index in (0, 1)]
@@ -55,17 +61,17 @@ def assign_to_spikes(foreground: np.ndarray, spikes: Sequence[Spike]) -> list[Sp
 
 
 def decode_by_clustering(output: FrameOutput, settings: ClusterSettings) -> list[Decoded]:
-    decoded = []
+    decoded, rng = [], np.random.RandomState()
     # One clip is too little work to share between threads, or to be worth checking again.
     with (
         THREAD_POOLS.limit(limits=1),
         sklearn.config_context(assume_finite=True, skip_parameter_validation=True),
         warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
     ):
-        for logits, bottleneck in zip(output.logits, output.bottleneck, strict=True):
-            spikes = greedy_spikes(logits.softmax(-1).numpy())
-            spans = (
-                assign_to_spikes(foreground_frames(bottleneck.numpy(), settings), spikes) if spikes else []
-            )
+        for scores, bottleneck in zip(
+            output.logits.softmax(-1).numpy(), output.bottleneck.numpy(), strict=True
+        ):
+            spikes = greedy_spikes(scores)
+            spans = assign_to_spikes(foreground_frames(bottleneck, settings, rng), spikes) if spikes else []
             decoded.append(Decoded(spans, spikes))
     return decoded

@@ -19,7 +19,7 @@ from sedcore.files import write_json
 
 # Far below the noise of 24-bit audio, so that a quiet recording keeps its detail.
 MIN_POWER = 1e-16
-HALVING_BLOCK = 64
+HALVING_BLOCK, MEL_BLOCK = 64, 16
 # Longer than the longest CQT filter.
 CONTEXT_SECONDS = 4
 
@@ -36,6 +36,7 @@ class Extractor(nn.Module):
             filters = {name: torch.from_numpy(values) for name, values in design_filters(settings).items()}
         for name, values in filters.items():
             self.register_buffer(name, values)
+        self._mel_blocks = _nonzero_blocks(filters["mel"]) if "mel" in filters else []
 
     def forward(self, samples: Tensor) -> Tensor:
         power = self._mel_power(samples) if self.settings.kind == "log-mel" else self._cqt_power(samples)
@@ -45,7 +46,8 @@ class Extractor(nn.Module):
         window = self.get_buffer("window")
         spectrum = torch.fft.rfft(_frames(samples, len(window), self.settings.hop) * window)
         power = spectrum.real.square().addcmul_(spectrum.imag, spectrum.imag)
-        return power @ self.get_buffer("mel")
+        mel = self.get_buffer("mel")
+        return torch.cat([power[..., bins] @ mel[bins, bands] for bins, bands in self._mel_blocks], dim=-1)
 
     def _cqt_power(self, samples: Tensor) -> Tensor:
         hop, octaves = self.settings.hop, []
@@ -57,6 +59,15 @@ class Extractor(nn.Module):
             real, imaginary = (_frames(samples, len(kernels), hop)[..., :count, :] @ kernels).chunk(2, -1)
             octaves.append(real.square().addcmul_(imaginary, imaginary))
         return torch.cat(octaves[::-1], dim=-1)
+
+
+def _nonzero_blocks(mel: Tensor) -> list[tuple[slice, slice]]:
+    """Runs of bands, each with the bins that it reads. The rest of a mel filter bank is zeros."""
+    blocks = []
+    for first in range(0, mel.shape[1], MEL_BLOCK):
+        used = mel[:, first : first + MEL_BLOCK].any(dim=1).nonzero().flatten().tolist() or [0]
+        blocks.append((slice(used[0], used[-1] + 1), slice(first, first + MEL_BLOCK)))
+    return blocks
 
 
 def _frames(samples: Tensor, size: int, hop: int) -> Tensor:

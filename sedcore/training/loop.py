@@ -49,14 +49,17 @@ class Fit:
         self.progress = Progress()
         self.kept: dict[str, torch.Tensor] = {}
 
-    def run(self, training: Sequence[Example], validation: Sequence[Example]) -> Progress:
+    def prepare(self, training: Sequence[Example]) -> None:
         self.objective.prepare(self.network, training)
         self._resume()
+        self._started = time.monotonic() - self.progress.seconds
+
+    def run(self, training: Sequence[Example], validation: Sequence[Example]) -> Progress:
+        self.prepare(training)
         one_pass = math.ceil(len(training) / self.settings.batch_size)
         steps = self.settings.epoch_steps or max(MIN_EPOCH_STEPS, one_pass)
-        self._started = time.monotonic() - self.progress.seconds
         while not self.progress.stopped_by:
-            training_loss = self._train_epoch(steps)
+            training_loss = self.train_epoch(steps)
             validation_loss = self._validate(validation) if validation else None
             if not math.isfinite(training_loss + (validation_loss or 0)):
                 raise SeqsedError("the loss is no longer finite; lower training.learning_rate")
@@ -65,7 +68,7 @@ class Fit:
         self.network.eval()
         return self.progress
 
-    def _train_epoch(self, steps: int) -> float:
+    def train_epoch(self, steps: int) -> float:
         epoch = len(self.progress.epochs)
         # Seeding each epoch makes a resumed run the same as an unbroken one.
         rng = np.random.default_rng([self.settings.seed, epoch])

@@ -1,7 +1,8 @@
 """The align stage: labels without times in, timed labels out."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import accumulate, chain
 from typing import cast
 
 import numpy as np
@@ -16,7 +17,7 @@ from sedcore.networks.frame_net import FrameNet
 from sedcore.recipes.schema import AlignStage
 from sedcore.training.job import TrainingJob
 
-DURATION_CLIPS = 1500
+DURATION_CLIPS, DURATION_FRAMES = 1500, 500_000
 # A label is doubted if it falls several times as far short as most do, and far in itself.
 USUAL_QUANTILE = 0.85
 DOUBT_FACTOR = 4
@@ -28,20 +29,24 @@ def align_labels(job: TrainingJob, stage: AlignStage, model: Model, labels: Labe
     timed = {name: given for name, given in labels.items() if given.kind is LabelKind.TIMED}
     clips = sorted((clip for clip in job.clips if clip.name not in timed), key=lambda clip: clip.digest)
 
-    def align(part: Sequence[Clip]) -> LabelTable:
-        part = sorted(part, key=lambda clip: clip.seconds)
-        found = model.align(model.stored(part, job.work), (labels[clip.name] for clip in part))
-        return {clip.name: aligned for clip, aligned in zip(part, found, strict=True)}
+    ends = accumulate(model.clock.frame_count(clip.seconds) for clip in clips[:DURATION_CLIPS])
+    count = 1 + sum(end < DURATION_FRAMES for end in ends)
+    sample, rest = (sorted(part, key=lambda clip: clip.seconds) for part in (clips[:count], clips[count:]))
 
-    numbers = {label: index for index, label in enumerate(job.classes)}
+    def outputs(part: Sequence[Clip]) -> Iterator[tuple[torch.Tensor, list[float]]]:
+        return ((out.logits, seconds) for out, seconds in model.batched_outputs(model.stored(part, job.work)))
+
+    # Lengths change only the search, so the network hears the sample once.
+    heard, numbers = list(outputs(sample)), {label: index for index, label in enumerate(job.classes)}
     for _ in range(stage.duration_rounds):
-        events = [
-            event for known in (timed | align(clips[:DURATION_CLIPS])).values() for event in known.events
-        ]
+        placed = model.align_outputs(heard, (labels[clip.name] for clip in sample), judged=False)
+        events = [event for known in (*timed.values(), *placed) for event in known.events]
         frames = [(event.offset - event.onset) / model.clock.frame_seconds for event in events]
         durations = fit_durations([numbers[event.label] for event in events], frames, len(numbers))
         cast(FrameNet, model.network).durations.copy_(torch.from_numpy(durations))
-    aligned = align(clips)
+    names = [clip.name for clip in (*sample, *rest)]
+    found = model.align_outputs(chain(heard, outputs(rest)), (labels[name] for name in names))
+    aligned = dict(zip(names, found, strict=True))
     doubted = _doubted(aligned, stage.max_doubted_share, protected=set(job.validation))
     return {name: aligned.get(name, given) for name, given in labels.items() if name not in doubted}
 

@@ -46,7 +46,9 @@ def run_stage(job: TrainingJob, index: int, *, device: str = "auto", threads: in
         remove_partial_files(folder)
         with claimed_device(device) as claimed:
             if isinstance(stage, FitStage):
-                _fit(job, index, stage, claimed)
+                fit, training, validation = prepared_fit(job, index, stage, claimed)
+                fit.run(training, validation)
+                save_weights(folder / WEIGHTS, weights_of(fit.network))
             else:
                 write_json(folder / STAGE_LABELS, _relabel(job, index, stage, claimed))
         (folder / STAGE_DONE).touch()
@@ -93,7 +95,10 @@ def _objective(job: TrainingJob, stage: FitStage) -> Objective:
             return FrameLoss(stage.objective, training, job.classes, clock, stride)
 
 
-def _fit(job: TrainingJob, index: int, stage: FitStage, device: torch.device) -> None:
+def prepared_fit(
+    job: TrainingJob, index: int, stage: FitStage, device: torch.device
+) -> tuple[Fit, list[Example], list[Example]]:
+    """A fresh network's fit, with its training and validation examples."""
     settings, folder, labels = (
         job.recipe.training_of(stage),
         job.stage_folder(index),
@@ -113,8 +118,7 @@ def _fit(job: TrainingJob, index: int, stage: FitStage, device: torch.device) ->
             )
             example = Example(store, clip.digest, frames, labels[clip.name], first)
             parts[clip.name in held_out].append(example)
-    Fit(network, _objective(job, stage), settings, folder, device).run(parts[False], parts[True])
-    save_weights(folder / WEIGHTS, weights_of(network))
+    return Fit(network, _objective(job, stage), settings, folder, device), parts[False], parts[True]
 
 
 def _model(job: TrainingJob, recipe: Recipe) -> Model:

@@ -1,0 +1,54 @@
+"""The table of docs/speed.md."""
+
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import click
+
+from benchmarks.speed import detection, flows, gpu, kernels
+from benchmarks.speed.timing import Inputs
+
+PARTS = {
+    part.__name__.replace("_", "-"): part
+    for part in (
+        flows.mixing,
+        kernels.log_mel,
+        kernels.cqt,
+        kernels.clustering,
+        kernels.scores,
+        flows.learning,
+        detection.detect,
+        detection.deployment,
+        flows.overhead,
+        flows.memory,
+        gpu.gpu,
+    )
+}
+
+
+@click.command()
+@click.argument("parts", nargs=-1, type=click.Choice(list(PARTS)))
+@click.option("--corpora", type=Path, required=True, help="Holds mix41/.")
+@click.option("--data", type=Path, required=True, envvar="SEQSED_TEST_DATA", help="Holds soundbank/.")
+@click.option(
+    "--models", type=Path, default="runs/quality", show_default=True, help="From benchmarks.quality."
+)
+def main(parts: tuple[str, ...], corpora: Path, data: Path, models: Path) -> None:
+    """Run PARTS, or all of them, on an otherwise idle machine. It needs the scaper extra and 8 GB of disk."""
+    for model, part in [("mix41-sequence", "mix41-sequence"), ("mix41-ctc-cluster", "ctc-cluster")]:
+        if not (models / model).exists():
+            raise click.UsageError(f"{models / model} is missing; run the part {part} of benchmarks.quality")
+    out = Path(tempfile.mkdtemp(dir=models)).absolute()
+    os.environ.pop("PREFECT_API_URL", None)
+    click.echo("| Work | seqsed | Peer or baseline | Result | Target | |\n|---|--:|--:|--:|--:|---|")
+    try:
+        for part in parts or PARTS:
+            for row in PARTS[part](Inputs(corpora.absolute(), data.absolute(), models.absolute(), out)):
+                click.echo(row)
+    finally:
+        shutil.rmtree(out)
+
+
+main()

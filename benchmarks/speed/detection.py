@@ -1,0 +1,103 @@
+"""Detection through each interface, as whole processes."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from datetime import datetime
+from functools import partial
+from pathlib import Path
+
+import httpx
+
+from benchmarks.speed.timing import COMMAND, Inputs, Row, best_of, check, run, seconds_of, slower, span
+from sedcore.card import read_card
+from sedcore.labels.read import read_labels
+from sedcore.metrics.evaluate import evaluate
+
+READ_AND_MEL = """
+import os, pathlib, sys
+os.environ["OMP_NUM_THREADS"] = "1"
+import librosa, soundfile
+size, hop, bands = map(int, sys.argv[2:])
+for path in pathlib.Path(sys.argv[1]).iterdir():
+    samples, rate = soundfile.read(path, dtype="float32")
+    power = librosa.feature.melspectrogram(y=samples, sr=rate, n_fft=size, hop_length=hop, n_mels=bands)
+    librosa.power_to_db(power)
+"""
+THROUGH_THE_API = (
+    "import sys, seqsed; seqsed.write_labels(seqsed.load(sys.argv[1]).detect(sys.argv[2]), sys.argv[3])"
+)
+
+
+def _agree(first: Path, second: Path) -> None:
+    check(evaluate(read_labels(first), read_labels(second))["segment"]["micro"]["f"] > 0.99, str(second))
+
+
+def detect(inputs: Inputs) -> Iterator[Row]:
+    model, audio, out = inputs.models / "mix41-sequence", inputs.mix41 / "train/audio", inputs.out
+    features, clip = read_card(model).recipe.features, min(audio.iterdir())
+
+    command, api, loop = best_of(
+        2,
+        lambda: run(COMMAND, "detect", model, audio, "--out", out / "command.tsv"),
+        lambda: run(sys.executable, "-c", THROUGH_THE_API, model, audio, out / "api.tsv"),
+        lambda: run(
+            sys.executable, "-c", READ_AND_MEL, audio, features.fft_size, features.hop, features.bands
+        ),
+    )
+    _agree(out / "command.tsv", out / "api.tsv")
+    speed = f"{30_000 / command:,.0f}× real time"
+    yield slower(f"`detect` on 3,000 WAV clips: {speed}", command, loop, "reading and librosa's log-mel", 3)
+    yield slower("the same through the Python API", api, loop, "the same", 3)
+
+    *ours, bare = best_of(
+        5,
+        lambda: run(COMMAND, "detect", model, clip, "--out", out / "one.tsv"),
+        lambda: run(sys.executable, "-c", THROUGH_THE_API, model, clip, out / "one.tsv"),
+        lambda: run(sys.executable, "-c", "import torch"),
+    )
+    for work, own in zip(["`detect` on one clip", "the same through the Python API"], ours, strict=True):
+        yield Row(
+            work,
+            span(own),
+            f"`import torch`: {span(bare)}",
+            f"{own - bare:+.1f} s",
+            "≤ +1 s",
+            own <= bare + 1,
+        )
+
+
+def deployment(inputs: Inputs) -> Iterator[Row]:
+    """From the run's creation to its end, so the worker's wait and the run's start-up count."""
+    model, audio, out = inputs.models / "mix41-sequence", inputs.mix41 / "train/audio", inputs.out
+    home = {"PREFECT_HOME": str(out / "prefect")}
+    with subprocess.Popen(
+        [COMMAND, "up", "--port=0"], stdout=subprocess.PIPE, text=True, env=os.environ | home
+    ) as up:
+        assert up.stdout
+        api = httpx.Client(base_url=[up.stdout.readline() for _ in range(4)][1].partition("=")[2].strip())
+        known = api.get("/deployments/name/detect/default").json()["id"]
+        time.sleep(5)
+        for work, given in [("one clip", min(audio.iterdir())), ("3,000 clips", audio)]:
+            parameters = {"model": str(model), "audio": str(given), "out": str(out / "deployed.tsv")}
+            started = api.post(
+                f"/deployments/{known}/create_flow_run", json={"parameters": parameters}
+            ).json()
+            while not (ended := api.get(f"/flow_runs/{started['id']}").json())["end_time"]:
+                time.sleep(1)
+            check(ended["state_type"] == "COMPLETED", json.dumps(ended["state"]))
+            own = (
+                datetime.fromisoformat(ended["end_time"]) - datetime.fromisoformat(ended["created"])
+            ).total_seconds()
+            direct = seconds_of(partial(run, COMMAND, "detect", model, given, "--out", out / "command.tsv"))
+            _agree(out / "command.tsv", out / "deployed.tsv")
+            yield Row(
+                f"a run of `detect/default` on {work}",
+                span(own),
+                f"`detect`: {span(direct)}",
+                f"{own - direct:+.1f} s",
+            )
+        up.terminate()

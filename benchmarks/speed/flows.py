@@ -1,0 +1,128 @@
+"""Whole flows: mixing with features, their overhead and memory, and the time to a useful model."""
+
+import os
+import shutil
+import sys
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+import soundfile
+
+from benchmarks.harness import detect, score
+from benchmarks.speed.timing import (
+    COMMAND,
+    Inputs,
+    Row,
+    check,
+    faster,
+    peak_megabytes,
+    run,
+    seconds_of,
+    slower,
+    timed,
+)
+from sedcore.audio.read import read_audio
+from sedcore.mixing.bank import read_bank
+from sedcore.mixing.settings import MixSettings
+from sedcore.mixing.sources import prepare_event, prepare_scene
+
+CLIPS = 12_000
+USEFUL_F = 0.5
+BUDGETS_SECONDS = (10, 14, 20, 28, 40, 56, 80, 112, 160, 224)
+
+
+def _scaper_sources(inputs: Inputs) -> Path:
+    folder, settings = inputs.out / "sources", MixSettings()
+    for role, bank, prepare in zip(
+        ("events", "scenes"), inputs.banks, (prepare_event, prepare_scene), strict=True
+    ):
+        for sound in read_bank(bank, needs_labels=role == "events"):
+            samples = prepare(read_audio(sound.clip.path, sample_rate=settings.sample_rate), settings)
+            # scaper fails on events shorter than its fades.
+            if len(samples) > settings.samples(0.05):
+                (own := folder / role / (sound.label or "scene")).mkdir(parents=True, exist_ok=True)
+                soundfile.write(
+                    own / f"{sound.clip.digest}.wav", samples / abs(samples).max() / 2, settings.sample_rate
+                )
+    return folder
+
+
+def _mix(
+    inputs: Inputs, way: str, workers: int, warmth: str, events: Path | None = None
+) -> tuple[float, float]:
+    """Seconds of the whole process, and of the work alone."""
+    out = inputs.out / "mixed"
+    command = [
+        sys.executable,
+        "-m",
+        "benchmarks.speed.mixers",
+        way,
+        events or inputs.banks[0],
+        inputs.banks[1],
+    ]
+    os.sync()
+    printed, whole = timed(partial(run, *command, out, CLIPS, workers, warmth))
+    check(len(list(out.rglob("*.wav"))) == CLIPS, f"the number of clips of {way}")
+    shutil.rmtree(out)
+    return whole, float(printed)
+
+
+def mixing(inputs: Inputs) -> Iterator[Row]:
+    peer, ours = (
+        _mix(inputs, "peer", 2, "cold", _scaper_sources(inputs))[0],
+        _mix(inputs, "flow", 2, "cold")[0],
+    )
+    yield faster(
+        "mix and extract log-mels for 12,000 clips, with start-up", ours, peer, "scaper and librosa", 4
+    )
+
+
+def overhead(inputs: Inputs) -> Iterator[Row]:
+    two, bare, one = (
+        _mix(inputs, way, workers, "warm")[1] for way, workers in [("flow", 2), ("pool", 2), ("flow", 1)]
+    )
+    yield slower("that flow, after start-up", two, bare, "a bare process pool", 1.1)
+    yield faster("that flow on two workers", two, one, "one worker", 1.8)
+
+
+def memory(inputs: Inputs) -> Iterator[Row]:
+    peaks = []
+    for clips in (CLIPS // 10, CLIPS):
+        given = ["--events", inputs.banks[0], "--scenes", inputs.banks[1], "--out", inputs.out / "run"]
+        peaks.append(
+            peak_megabytes([COMMAND, "run", *given, f"--clips={clips}", "--max-minutes=0.3"], of_workers=True)
+        )
+        shutil.rmtree(inputs.out / "run")
+    for step in ("Mix", "Training features", "Stage aligner", "Stage alignment", "Stage detector", "Detect"):
+        small, large = (peak[step] for peak in peaks)
+        ours, is_met = (f"{large:.0f} MB", f"1,200 clips: {small:.0f} MB"), large < min(2000, 1.3 * small)
+        yield Row(
+            f"a worker's memory at 12,000 clips: {step.lower()}",
+            *ours,
+            f"{large / small:.2f}×",
+            "flat, < 2 GB",
+            is_met,
+        )
+
+
+def _time_to_useful(inputs: Inputs, recipe: str, labels: str, first_budget: int) -> float:
+    """The whole command from a cold cache, at the smallest time budget that is enough."""
+    folder, split = inputs.out / "training", inputs.mix41 / "train"
+    for budget in (budget for budget in BUDGETS_SECONDS if budget >= first_budget):
+        shutil.rmtree(folder, ignore_errors=True)
+        command = [COMMAND, "train", split / "audio", "--labels", split / labels, "--out", folder / "model"]
+        seconds = seconds_of(partial(run, *command, f"--recipe={recipe}", f"--max-minutes={budget / 60}"))
+        f = score(inputs.mix41 / "test/strong.tsv", detect(folder / "model", inputs.mix41 / "test/audio"))[
+            "segment F"
+        ]
+        print(f"{recipe}: {f:.1%} in {seconds:.0f} s, from a budget of {budget} s", file=sys.stderr)
+        if f >= USEFUL_F:
+            return seconds
+    return float("inf")
+
+
+def learning(inputs: Inputs) -> Iterator[Row]:
+    ours = _time_to_useful(inputs, "auto", "sequence.tsv", 14)
+    peer = _time_to_useful(inputs, "strong-crnn", "strong.tsv", 56)
+    yield faster("`train` to 50% segment F on mix41, from order", ours, peer, "`strong-crnn` from times", 3)

@@ -23,7 +23,7 @@ def demo(tmp_path_factory):
     folder = tmp_path_factory.mktemp("demo")
     for name in ("flows.py", "tasks.py"):
         (folder / name).write_text("raise RuntimeError('a module of the user was imported')")
-    return folder / "out", seqsed(*DEMO, cwd=folder)
+    return folder / "out", seqsed(*DEMO, cwd=folder, env=os.environ | {"STARTED_IN": str(folder)})
 
 
 def test_the_demo_learns_and_says_it_is_synthetic(demo):
@@ -37,8 +37,7 @@ def test_the_history_is_kept_and_the_services_are_gone(demo, prefect_home):
     with sqlite3.connect(prefect_home / "prefect.db") as database:
         states = dict(database.execute("select name, state_type from task_run"))
     assert states["Stage detector"] == states["Report 1/1"] == "COMPLETED"
-    commands = [" ".join(process.info["cmdline"]) for process in processes_with("PREFECT_HOME", prefect_home)]
-    assert not [command for command in commands if "spawn_main" in command or "server_process" in command]
+    assert not processes_with("STARTED_IN", demo[0].parent)
 
 
 def test_a_second_run_reuses_every_stage(demo):

@@ -32,8 +32,9 @@ def flow(
     events: Path, scenes: Path, workers: int, measure: Callable[[Callable[[Path, int], None]], None]
 ) -> None:
     from seqsed.services.server import prefect_server
+    from seqsed.workers import TRAINING
 
-    with prefect_server():
+    with prefect_server(TRAINING):
         import prefect
 
         from seqsed.flows.cluster import dask_cluster

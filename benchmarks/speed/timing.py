@@ -106,7 +106,7 @@ def peak_megabytes(command: Sequence[object], *, of_workers: bool = False) -> di
         while process.poll() is None:
             with suppress(psutil.NoSuchProcess):
                 for member in [process, *process.children(recursive=True)]:
-                    if not of_workers or "spawn_main" in " ".join(member.cmdline()):
+                    if not of_workers or "forkserver" in " ".join(member.cmdline()):
                         memory = member.memory_info()
                         current = max(current, (memory.rss - memory.shared) / 1e6)
             peaks[""] = max(peaks[""], current)

@@ -66,12 +66,14 @@ class _Sndfile:
 
     def blocks(self) -> Iterator[np.ndarray]:
         left = self._file.frames - self._file.tell()
+        # numpy turns 16-bit samples into floats several times faster than libsndfile does.
+        dtype = "int16" if self._file.subtype == "PCM_16" else "float32"
         while left:
-            block = self._file.read(BLOCK_VALUES // self._file.channels, "float32", always_2d=True)
+            block = self._file.read(BLOCK_VALUES // self._file.channels, dtype, always_2d=True)
             if not len(block):
                 raise TruncatedError
             left -= len(block)
-            yield block
+            yield block * np.float32(2**-15) if dtype == "int16" else block
 
 
 class _Ffmpeg:

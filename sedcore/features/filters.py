@@ -1,6 +1,7 @@
 """Filter banks from librosa. A model stores them, so only training imports this module."""
 
 import librosa
+import librosa.filters
 import numpy as np
 import scipy.signal
 

@@ -56,9 +56,9 @@ def write_clips(clips: Sequence[PlannedClip], settings: MixSettings, work: Path,
 def save_plan(plan: Plan, out: Path) -> list[PlannedClip]:
     """Save the plan and its labels, remove clips that another plan left, and return those to render."""
     path = claim_folder(out) / "plan.json"
-    sound = plan.settings.model_dump(exclude={"clips", "test_share"})
-    wanted = {cache_key(sound, clip) for clip in plan.clips}
     if path.exists():
+        sound = plan.settings.model_dump(exclude={"clips", "test_share"})
+        wanted = {cache_key(sound, clip) for clip in plan.clips}
         old = read_json(path)
         old_sound = {name: old["settings"].get(name) for name in sound}
         for clip in old["clips"]:

@@ -8,6 +8,7 @@ import click
 
 from sedcore.errors import InputError
 from sedcore.labels.table import Format, LabelKind
+from seqsed import workers
 from seqsed.cli import options
 from seqsed.cli.options import PATH
 from seqsed.cli.output import exit_if_skipped, print_scores
@@ -59,7 +60,7 @@ def detect(scores: Path | None, cron: str | None, **given: Any) -> None:
     if is_flow:
         from seqsed.services.server import prefect_server
 
-        with prefect_server():
+        with prefect_server(() if given["scheduler"] else workers.DETECTING):
             from seqsed.flows.detect import detect
 
             skipped = detect(**given)

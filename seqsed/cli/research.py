@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from seqsed import workers
 from seqsed.cli import options
 from seqsed.cli.flows import check_banks, check_device
 from seqsed.cli.options import PATH
@@ -72,7 +73,7 @@ def compare(out: Path, **given: Any) -> None:
         check_banks(request.events, request.scenes, out, request.mixing_in_folds)
     else:
         request.design(out).first_runs(request.recipes, request.changes, out)
-    with prefect_server():
+    with prefect_server(() if given["scheduler"] else workers.TRAINING):
         from seqsed.flows.compare import compare
 
         comparison, skipped = compare(out, **given)

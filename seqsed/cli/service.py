@@ -8,6 +8,7 @@ from typing import Any
 
 import click
 
+from seqsed import workers
 from seqsed.cli import options
 from seqsed.cli.flows import check_device
 from seqsed.cli.options import PATH
@@ -77,7 +78,7 @@ def retrain(cron: str | None, **given: Any) -> None:
         return set_schedule("retrain", cron, given["registry"], given | {"recipe": recipe})
     if not (outcome := current.nothing_new()):
         current.plan()
-        with prefect_server():
+        with prefect_server(() if given["scheduler"] else workers.TRAINING):
             from seqsed.flows.retrain import retrain
 
             outcome = retrain(**given)

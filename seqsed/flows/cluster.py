@@ -26,6 +26,7 @@ from seqsed.flows.dashboard import show_link
 from seqsed.flows.remote import GPU, check_cluster
 from seqsed.tasks.base import Shard
 from seqsed.tasks.training import run_stage
+from seqsed.workers import ENVIRONMENT, START_METHOD
 
 T = TypeVar("T")
 
@@ -36,14 +37,10 @@ SHARD_BYTES = 2**29
 POLL_SECONDS = 0.5
 # How long a cluster may be without a worker that could do the waiting work.
 DESERTED_SECONDS = 60
-WORKER_ENVIRONMENT = {
-    # Dask's default makes glibc hand freed tensors back at once, and fault them in again each step.
-    "MALLOC_TRIM_THRESHOLD_": 2**29,
-    "MALLOC_MMAP_THRESHOLD_": 2**25,
-}
 LOCAL_SETTINGS = {
     "distributed.worker.profile.enabled": False,
-    **{f"distributed.nanny.pre-spawn-environ.{name}": value for name, value in WORKER_ENVIRONMENT.items()},
+    "distributed.worker.multiprocessing-method": START_METHOD,
+    "distributed.nanny.pre-spawn-environ": ENVIRONMENT,
 }
 
 _shared: ContextVar["Cluster | None"] = ContextVar("cluster", default=None)

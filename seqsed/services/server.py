@@ -4,7 +4,7 @@ import importlib
 import os
 import socket
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
@@ -15,6 +15,7 @@ from sedcore.errors import SeqsedError
 from seqsed.environment import history_folder, set_defaults
 from seqsed.services.loopback import HOST, listen
 from seqsed.services.process import Service
+from seqsed.workers import preload
 
 START_SECONDS = 120
 FLUSH_SECONDS = 10
@@ -28,7 +29,7 @@ OWN_DATABASE_SETTINGS = {"PREFECT_SERVER_SERVICES_DB_VACUUM_ENABLED": "true"}
 
 
 @contextmanager
-def prefect_server(lasting_port: int | None = None) -> Iterator[bool]:
+def prefect_server(workers_import: Sequence[str] = (), *, lasting_port: int | None = None) -> Iterator[bool]:
     """Use `PREFECT_API_URL`, or else the server of `seqsed up`, or else run one for the length of the block.
 
     One run on a `lasting_port` is the server of `seqsed up`. Yields whether this call started the server.
@@ -40,10 +41,11 @@ def prefect_server(lasting_port: int | None = None) -> Iterator[bool]:
     with ExitStack() as stack:
         if url := os.environ.get("PREFECT_API_URL") or _lasting_server(home):
             os.environ["PREFECT_API_URL"] = url
+            preload(workers_import)
             if not _is_healthy():
                 raise SeqsedError(f"no Prefect server answers at {url}; start it, or unset PREFECT_API_URL")
         else:
-            _start(stack, home, lasting_port)
+            _start(stack, home, lasting_port, workers_import)
         try:
             yield not url
         except (httpx.TransportError, httpx.HTTPStatusError) as error:
@@ -67,7 +69,7 @@ def _lasting_server(home: Path) -> str | None:
         return (home / "up.url").read_text()
 
 
-def _start(stack: ExitStack, home: Path, lasting_port: int | None) -> None:
+def _start(stack: ExitStack, home: Path, lasting_port: int | None, workers_import: Sequence[str]) -> None:
     with listen(lasting_port or 0) as probe:
         port = probe.getsockname()[1]
     home.mkdir(parents=True, exist_ok=True)
@@ -79,7 +81,8 @@ def _start(stack: ExitStack, home: Path, lasting_port: int | None) -> None:
     with FileLock(home / "start.lock"):
         server = Service(["seqsed.services.server_process", port], settings, home / "server.log")
         stack.callback(server.stop)
-        # Importing Prefect takes about as long as starting the server, so do both at once.
+        # The imports take about as long as starting the server, so all happen at once.
+        preload(workers_import)
         importlib.import_module("prefect_dask")
         deadline = time.monotonic() + START_SECONDS
         while not _is_listening(port):

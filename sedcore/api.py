@@ -10,12 +10,12 @@ import numpy as np
 import pandas as pd
 import torch
 
-from sedcore.aligning import align_files
 from sedcore.audio.codecs import BLOCK_VALUES
 from sedcore.audio.find import find_all_audio, find_audio
 from sedcore.audio.read import mono_blocks, stream_audio
-from sedcore.corpus import corpus_of
-from sedcore.detection import detect_files, detect_recordings, sample_excerpts
+from sedcore.datasets.corpus import corpus_of
+from sedcore.detection.aligning import align_files
+from sedcore.detection.recordings import detect_files, detect_recordings, sample_excerpts
 from sedcore.errors import InputError, refuse
 from sedcore.export import export_onnx
 from sedcore.files import WORK_FOLDER, check_output_folder

@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import Field
 
-from sedcore.drift import Profile
+from sedcore.detection.drift import Profile
 from sedcore.errors import InputError
 from sedcore.labels.table import LabelKind
 from sedcore.recipes.choose import Choice

@@ -16,7 +16,7 @@ from playwright.sync_api import sync_playwright
 
 from sedcore import api
 from sedcore.audio.find import find_audio
-from sedcore.detection import detect_files
+from sedcore.detection.recordings import detect_files
 from sedcore.files import chunks
 from sedcore.mixing.plan import make_plan, read_banks
 from sedcore.mixing.render import save_plan, write_clips

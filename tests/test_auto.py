@@ -9,10 +9,10 @@ import pytest
 import soundfile
 from conftest import detected, mix_here, seqsed, train
 
-from sedcore.aligning import align_files
 from sedcore.audio.find import find_audio
 from sedcore.audio.read import read_audio
-from sedcore.corpus import read_corpus
+from sedcore.datasets.corpus import read_corpus
+from sedcore.detection.aligning import align_files
 from sedcore.errors import InputError
 from sedcore.labels.read import read_labels
 from sedcore.labels.table import ClipLabels, Event, LabelKind

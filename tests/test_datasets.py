@@ -12,7 +12,7 @@ import pytest
 import soundfile
 from conftest import mix_here, seqsed
 
-from sedcore.corpus import read_corpus
+from sedcore.datasets.corpus import read_corpus
 from sedcore.datasets.fetch import fetch, find_dataset
 from sedcore.datasets.layouts import video_of
 from sedcore.errors import InputError

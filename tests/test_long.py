@@ -12,11 +12,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sedcore import api
-from sedcore.aligning import align_files
 from sedcore.audio.survey import Clip
-from sedcore.batch import Batch
 from sedcore.card import read_card
 from sedcore.decoding import lattice
+from sedcore.detection.aligning import align_files
+from sedcore.detection.batch import Batch
 from sedcore.excerpts import overlapping, stitch
 from sedcore.features.extract import Extractor, feature_blocks
 from sedcore.features.settings import FeatureSettings

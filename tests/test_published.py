@@ -5,7 +5,7 @@ import pytest
 import torch
 from conftest import detected, train
 
-from sedcore.corpus import partly_labelled, read_corpus
+from sedcore.datasets.corpus import partly_labelled, read_corpus
 from sedcore.decoding.threshold import decode_by_threshold
 from sedcore.errors import InputError
 from sedcore.features.extract import Extractor

@@ -11,8 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sedcore.audio.survey import Clip
-from sedcore.corpus import Corpus
-from sedcore.drift import Heard, Profile, drift
+from sedcore.datasets.corpus import Corpus
+from sedcore.detection.drift import Heard, Profile, drift
 from sedcore.errors import InputError
 from sedcore.labels.table import ClipLabels, Event, LabelKind, reduce_table
 from sedcore.retraining.gate import Champion, judge

@@ -5,7 +5,7 @@ import pytest
 import torch
 from conftest import detected, train
 
-from sedcore.corpus import read_corpus
+from sedcore.datasets.corpus import read_corpus
 from sedcore.devices import first_free_slot
 from sedcore.errors import InputError
 from sedcore.labels.read import read_labels

@@ -10,8 +10,8 @@ import torch
 
 from benchmarks.speed.timing import Inputs, Row, faster, seconds_of, span
 from sedcore.audio.find import find_audio
-from sedcore.corpus import read_corpus
-from sedcore.detection import detect_files
+from sedcore.datasets.corpus import read_corpus
+from sedcore.detection.recordings import detect_files
 from sedcore.features.extract import store_features
 from sedcore.model import Model
 from sedcore.recipes.schema import FitStage

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from sedcore.corpus import TAGGED_SHARE, Corpus, partly_labelled, subset
+from sedcore.datasets.corpus import TAGGED_SHARE, Corpus, partly_labelled, subset
 from sedcore.datasets.layouts import video_of
 from sedcore.errors import InputError, refuse
 from sedcore.files import stable_fraction

@@ -7,7 +7,7 @@ from typing import Any, Self
 from pydantic import Field, model_validator
 
 from sedcore.comparison.design import ALL_RECIPES, Design, read_sources
-from sedcore.corpus import read_corpus
+from sedcore.datasets.corpus import read_corpus
 from sedcore.labels.table import LabelKind
 from sedcore.mixing.settings import MixSettings
 from sedcore.options import MIX_AND_RECIPE, mix_and_recipe

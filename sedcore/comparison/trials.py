@@ -2,9 +2,9 @@
 
 from sedcore.comparison.design import Run
 from sedcore.comparison.results import RunScores
+from sedcore.detection.trial import ScoreShard, detection_shards, score_shards, total_scores
 from sedcore.files import read_json
 from sedcore.metrics.counts import ScoringSettings
-from sedcore.trial import ScoreShard, detection_shards, score_shards, total_scores
 
 OTHER_DISTANCE = {"pearson": "euclidean", "euclidean": "pearson"}
 

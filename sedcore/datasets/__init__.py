@@ -1,1 +1,1 @@
-"""Public data sets: their layouts, and where to get them."""
+"""Labelled audio as it comes: a user's own corpus, and the published data sets."""

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from sedcore.aligning import whole_features
+from sedcore.detection.aligning import whole_features
 from sedcore.errors import InputError, refuse
 from sedcore.labels.checks import misfit
 from sedcore.labels.table import ClipLabels, LabelKind

@@ -34,8 +34,8 @@ class Heads(NamedTuple):
 def _layer(
     inputs: int, outputs: int, kernel: tuple[int, int], stride: tuple[int, int], dilation: int = 1
 ) -> nn.Module:
-    padding = (kernel[0] // 2 * dilation, kernel[1] // 2)
-    convolution = nn.Conv2d(inputs, outputs, kernel, stride, padding, (dilation, 1), bias=False)
+    padding = (kernel[0] // 2, kernel[1] // 2 * dilation)
+    convolution = nn.Conv2d(inputs, outputs, kernel, stride, padding, (1, dilation), bias=False)
     return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
 
 
@@ -58,10 +58,10 @@ class FrameNet(Network):
             kernel = (3 if halves_time or settings.dilations else 1, 3)
             self.spectral.append(_layer(channels, outputs, kernel, (2 if halves_time else 1, 2)))
             channels, bands = outputs, math.ceil(bands / 2)
-        # Frames are kept as images one band high, because 2-D convolutions have the faster kernels.
+        # Frames are kept as images one row high: 2-D convolutions have the faster kernels, along rows.
         self.project = _layer(channels * bands, settings.width, (1, 1), (1, 1))
         self.temporal = nn.ModuleList(
-            _layer(settings.width, settings.width, (3, 1), (1, 1), dilation)
+            _layer(settings.width, settings.width, (1, 3), (1, 1), dilation)
             for dilation in settings.dilations
         )
         self.output = nn.Linear(settings.width, classes + 4)
@@ -74,13 +74,11 @@ class FrameNet(Network):
     def forward(self, features: Tensor) -> FrameOutput:
         planes = self.spectral(against_floor(features))
         frames = self.project(
-            self._drop(planes.permute(0, 2, 3, 1).flatten(2).unsqueeze(2).permute(0, 3, 1, 2))
+            self._drop(planes.permute(0, 2, 3, 1).flatten(2).unsqueeze(1).permute(0, 3, 1, 2))
         )
         for layer in self.temporal:
             frames = frames + layer(self._drop(frames))
-        return FrameOutput(
-            self.output(self._drop(frames)[..., 0].transpose(1, 2)), frames[..., 0].transpose(1, 2)
-        )
+        return FrameOutput(self.output(self._drop(frames)[:, :, 0].mT), frames[:, :, 0].mT)
 
     def _drop(self, planes: Tensor) -> Tensor:
         return functional.dropout2d(planes, self.dropout, self.training)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from sedcore.audio.read import read_audio
-from sedcore.drift import Reading
+from sedcore.detection.drift import Reading
 from sedcore.errors import collected
 from sedcore.labels.table import Event, LabelTable
 from sedcore.report.html import data_uri, playable, write_page

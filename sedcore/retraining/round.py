@@ -8,7 +8,8 @@ from pathlib import Path
 
 from sedcore.audio.survey import Clip, surveys_kept
 from sedcore.card import read_card
-from sedcore.corpus import Corpus, labelled_key, read_corpus, subset
+from sedcore.datasets.corpus import Corpus, labelled_key, read_corpus, subset
+from sedcore.detection.trial import TABLE
 from sedcore.features.settings import FeatureSettings
 from sedcore.files import cache_key, write_json
 from sedcore.labels.table import LabelKind, LabelTable
@@ -17,7 +18,6 @@ from sedcore.retraining.gate import Champion, judge
 from sedcore.retraining.registry import Registry, Version
 from sedcore.retraining.sides import Sides
 from sedcore.training.job import TrainingJob, plan_training
-from sedcore.trial import TABLE
 
 SIDES_FILE, HELD_OUT_FILE, SURVEY_FILE = "sides.json", "held-out.json", "files.json"
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from sedcore.audio.survey import Clip
-from sedcore.corpus import Corpus
+from sedcore.datasets.corpus import Corpus
 from sedcore.datasets.layouts import video_of
 from sedcore.errors import InputError
 from sedcore.files import stable_fraction

@@ -10,7 +10,7 @@ from pydantic import BaseModel, TypeAdapter
 
 from sedcore.audio.survey import Clip
 from sedcore.card import read_card
-from sedcore.corpus import Corpus, labelled_key
+from sedcore.datasets.corpus import Corpus, labelled_key
 from sedcore.errors import InputError, refuse
 from sedcore.files import cache_key, stable_fraction, write_json
 from sedcore.labels.checks import misfit

@@ -9,9 +9,9 @@ import torch
 from filelock import FileLock
 
 from sedcore.card import ModelCard, TrainingData
-from sedcore.detection import detect_stored, hear_stored
+from sedcore.detection.drift import Profile
+from sedcore.detection.recordings import detect_stored, hear_stored
 from sedcore.devices import claimed_device, cpu_threads, pick_device
-from sedcore.drift import Profile
 from sedcore.features.extract import Extractor, store_features
 from sedcore.files import remove_partial_files, write_json
 from sedcore.labels.table import LabelTable

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from sedcore.audio.survey import Clip
-from sedcore.detection import detect_stored
+from sedcore.detection.recordings import detect_stored
 from sedcore.labels.table import ClipLabels, LabelKind, LabelTable
 from sedcore.losses.tags import clip_probabilities
 from sedcore.model import Model

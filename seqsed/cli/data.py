@@ -17,7 +17,7 @@ from seqsed.cli.options import PATH
 @click.option("--json", "as_json", is_flag=True, help="Print everything as JSON.")
 def check(audio: Path, labels: tuple[Path, ...], label_kind: LabelKind | None, as_json: bool) -> None:
     """Summarise a data set, and list every problem in it. Exit status 2 if there is any."""
-    from sedcore.inspection import inspect
+    from sedcore.datasets.inspection import inspect
 
     found = inspect(audio, labels, label_kind)
     rates = ", ".join(f"{count} at {rate} Hz" for rate, count in sorted(found.sample_rates.items()))

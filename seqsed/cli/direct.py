@@ -39,8 +39,8 @@ LISTED_CLIPS = 10
 def detect(scores: Path | None, cron: str | None, **given: Any) -> None:
     """Find events in audio files or folders. MODEL may be a registry, for its champion."""
     from sedcore.audio.find import find_all_audio
-    from sedcore.batch import Batch
-    from sedcore.delivery import Delivery
+    from sedcore.detection.batch import Batch
+    from sedcore.detection.delivery import Delivery
     from seqsed.console import step
 
     out, inbox = given["out"], given["inbox"] or bool(cron)
@@ -106,7 +106,7 @@ def align(
     check_destination(out, format, len(given), inputs=[labels, *paths.values()])
     refuse(rows_without_audio(given, paths, audio))
 
-    from sedcore.aligning import align_files
+    from sedcore.detection.aligning import align_files
     from sedcore.model import Model
     from seqsed.console import step
 

@@ -77,7 +77,7 @@ def mix(events: Path, scenes: Path, out: Path, changes: tuple[str, ...], **given
 def train(out: Path, **given: Any) -> None:
     """Train a detector on audio and its labels."""
     from sedcore.card import read_card
-    from sedcore.corpus import read_corpus
+    from sedcore.datasets.corpus import read_corpus
     from sedcore.files import check_output_folder
     from sedcore.options import recipe_changes
     from sedcore.training.job import plan_training

@@ -14,7 +14,7 @@ from prefect.events import emit_event
 from prefect.states import State
 
 from sedcore.audio.survey import Clip
-from sedcore.drift import Reading
+from sedcore.detection.drift import Reading
 from sedcore.features.settings import FeatureSettings
 from sedcore.files import cache_key
 from sedcore.labels.table import LabelTable

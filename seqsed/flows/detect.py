@@ -8,11 +8,11 @@ from pydantic import Field
 
 from sedcore.audio.find import find_all_audio
 from sedcore.audio.survey import Clip
-from sedcore.batch import Batch
 from sedcore.card import read_card
-from sedcore.delivery import Delivery
+from sedcore.detection.batch import Batch
+from sedcore.detection.delivery import Delivery
+from sedcore.detection.trial import DetectionShard, detection_shards
 from sedcore.labels.table import Format
-from sedcore.trial import DetectionShard, detection_shards
 from seqsed.console import say
 from seqsed.flows import dashboard
 from seqsed.flows.cluster import SHARD_CLIPS, Cluster, dask_cluster

@@ -7,7 +7,8 @@ from pydantic import Field
 
 from sedcore.audio.find import find_audio
 from sedcore.audio.survey import survey
-from sedcore.corpus import TAGGED_SHARE, partly_labelled, read_corpus
+from sedcore.datasets.corpus import TAGGED_SHARE, partly_labelled, read_corpus
+from sedcore.detection.trial import TrialReport, all_detections, score_shards, total_scores
 from sedcore.files import WORK_FOLDER, claim_folder, write_json, write_text
 from sedcore.labels.read import read_labels
 from sedcore.labels.table import LabelKind
@@ -18,7 +19,6 @@ from sedcore.mixing.render import LABEL_FILES
 from sedcore.options import mix_and_recipe
 from sedcore.recipes.load import load_recipe
 from sedcore.training.job import plan_training
-from sedcore.trial import TrialReport, all_detections, score_shards, total_scores
 from seqsed.flows import dashboard
 from seqsed.flows import parameters as p
 from seqsed.flows.cluster import dask_cluster

@@ -5,11 +5,11 @@ from typing import Annotated
 
 from pydantic import Field
 
+from sedcore.detection.trial import all_detections
 from sedcore.labels.table import LabelTable
 from sedcore.options import recipe_changes
 from sedcore.retraining.registry import Registry, Version
 from sedcore.retraining.round import Round
-from sedcore.trial import all_detections
 from seqsed.console import say
 from seqsed.flows import dashboard
 from seqsed.flows import parameters as p

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from sedcore.card import read_card
-from sedcore.corpus import read_corpus
+from sedcore.datasets.corpus import read_corpus
 from sedcore.files import WORK_FOLDER, check_output_folder
 from sedcore.labels.table import LabelKind
 from sedcore.training.job import TrainingJob, plan_training

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from sedcore.batch import Batch
-from sedcore.trial import DetectionShard, ScoreShard, TrialReport
+from sedcore.detection.batch import Batch
+from sedcore.detection.trial import DetectionShard, ScoreShard, TrialReport
 from seqsed.tasks.base import Shard, step_task
 
 

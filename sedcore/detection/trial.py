@@ -26,7 +26,7 @@ class DetectionShard(BaseModel, frozen=True):
     changes: list[str]
 
     def run(self, device: str) -> None:
-        from sedcore.detection import detect_stored
+        from sedcore.detection.recordings import detect_stored
         from sedcore.model import Model
 
         model = Model.load(self.model, device=device, changes=self.changes)

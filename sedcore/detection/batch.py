@@ -10,7 +10,7 @@ from pathlib import Path
 from pydantic import BaseModel, TypeAdapter
 
 from sedcore.card import read_card
-from sedcore.drift import Heard, Profile, Reading, drift
+from sedcore.detection.drift import Heard, Profile, Reading, drift
 from sedcore.errors import InputError
 from sedcore.files import cache_key, check_output_folder, claim_folder, write_json
 from sedcore.labels.table import LabelTable
@@ -108,7 +108,7 @@ class Batch(BaseModel, frozen=True):
         scores_folder: Path | None = None,
         on_progress: Callable[[float], None] = lambda _: None,
     ) -> None:
-        from sedcore.detection import detect_files
+        from sedcore.detection.recordings import detect_files
         from sedcore.model import Model
 
         model = Model.load(self.model, device=device, changes=self.changes)

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from sedcore.batch import Batch, Outcome
 from sedcore.card import read_card
+from sedcore.detection.batch import Batch, Outcome
 from sedcore.errors import InputError
 from sedcore.files import check_output_file, claim_folder
 from sedcore.labels.table import Format, LabelTable, confident

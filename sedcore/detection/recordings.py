@@ -9,7 +9,7 @@ import torch
 
 from sedcore.audio.read import stream_audio
 from sedcore.audio.survey import Clip
-from sedcore.drift import Heard, spectrum_of
+from sedcore.detection.drift import Heard, spectrum_of
 from sedcore.errors import InputError
 from sedcore.excerpts import Place, overlapping, stitch
 from sedcore.labels.table import ClipLabels, LabelTable

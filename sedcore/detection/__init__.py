@@ -1,0 +1,1 @@
+"""Putting a model to work on recordings, batches and labelled clips."""

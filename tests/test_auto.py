@@ -28,9 +28,9 @@ SMALL = [
     "network.channels=[8,16,32]",
     "network.width=48",
     "training.epochs=2",
-    "training.epoch_steps=200",
+    "training.epoch_steps=130",
 ]
-QUICK = [*SMALL, "stages.aligner.training.epochs=1", "stages.aligner.training.epoch_steps=300"]
+QUICK = [*SMALL, "stages.aligner.training.epochs=1", "stages.aligner.training.epoch_steps=220"]
 
 
 def learned(corpus, folder, *labels, changes=QUICK, unlabelled=()):
@@ -154,7 +154,7 @@ def test_tags_and_a_few_timed_clips_train_together(corpus, tmp_path):
 
 def test_unlabelled_audio_is_labelled_and_learned_from(corpus, tmp_path):
     write_labels(tmp_path / "few.tsv", dict(list(read_labels(corpus / "train/strong.tsv").items())[:50]))
-    changes = [*SMALL, "stages.student.training.epoch_steps=150"]
+    changes = [*SMALL, "stages.student.training.epoch_steps=100"]
     model = learned(
         corpus, tmp_path, tmp_path / "few.tsv", changes=changes, unlabelled=[corpus / "train/audio"]
     )
@@ -175,7 +175,10 @@ def test_boundary_sequences_give_overlapping_events(banks, tmp_path):
     assert sum(seconds > 0.3 for seconds in overlaps) >= 5
 
 
-@pytest.mark.parametrize(("labels", "changes"), [("sequence.tsv", QUICK), ("strong.tsv", SMALL)])
+@pytest.mark.parametrize(
+    ("labels", "changes"),
+    [("sequence.tsv", QUICK), pytest.param("strong.tsv", SMALL, marks=pytest.mark.slow)],
+)
 def test_short_syllables_that_touch_stay_apart(song, tmp_path, labels, changes):
     model = learned(song, tmp_path, labels, changes=changes)
     assert model.clock.frame_seconds == 0.004 and model.card.recipe.features.sample_rate == 24_000
@@ -190,17 +193,27 @@ def test_the_choices_are_recorded_unless_the_user_overrules_them(from_order):
     assert "features.bands" not in chosen and card["recipe"]["features"]["bands"] == 32
 
 
-def test_the_mixers_times_cannot_reach_a_model_that_learns_from_order(banks, tmp_path):
+def test_the_mixers_times_cannot_reach_a_model_that_learns_from_order(banks, up, tmp_path):
     """Run `seqsed run`, then train again from nothing but its audio and its order: the weights are equal."""
     brief = [*SMALL, "training.epoch_steps=5", "stages.aligner.training.epoch_steps=2"]
     options = ["--workers", "1", "--device", "cpu", *(f"--set={change}" for change in brief)]
     seqsed(
-        "run", "--events", banks[0], "--scenes", banks[1], "--out", tmp_path / "run", "--clips", 30, *options
+        "run",
+        "--events",
+        banks[0],
+        "--scenes",
+        banks[1],
+        "--out",
+        tmp_path / "run",
+        "--clips",
+        30,
+        *options,
+        env=up.env,
     )
     for name in ("audio", "sequence.tsv"):
         (tmp_path / "run/mix/train" / name).rename(tmp_path / name)
     in_run = json.loads((tmp_path / "run/model/card.json").read_text())
     shutil.rmtree(tmp_path / "run")
-    seqsed("train", "audio", "--labels", "sequence.tsv", "--out", "model", *options, cwd=tmp_path)
+    seqsed("train", "audio", "--labels", "sequence.tsv", "--out", "model", *options, cwd=tmp_path, env=up.env)
     blind = json.loads((tmp_path / "model/card.json").read_text())
     assert all(in_run[part] == blind[part] for part in ("weights", "recipe", "choices", "data", "validation"))

@@ -197,3 +197,11 @@ def test_detect_writes_tracks_and_a_page_that_plays(tiny_model, corpus, browser,
     assert "test_000" in page.inner_text("#place")
     page.locator(".example").first.click()
     page.wait_for_function("() => document.querySelector('audio').currentTime > 0")
+
+
+def test_a_tracks_slips_are_mended_or_named(tmp_path):
+    (tmp_path / "a.txt").write_text("0.5\t1\tdog\xa0bark\n2\t3\tdog bark\n")
+    assert read_labels(tmp_path / "a.txt")["a"].labels == ("dog bark", "dog bark")
+    (tmp_path / "a.txt").write_text("n/a\t1\tdog\n2\t3\tdog\n")
+    with pytest.raises(InputError, match=r"a\.txt:1: onset is 'n/a'"):
+        read_labels(tmp_path / "a.txt")

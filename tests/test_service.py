@@ -2,12 +2,14 @@
 
 import json
 import random
+import re
 import shutil
 import signal
 import subprocess
 import sys
 import threading
 from datetime import UTC, datetime, timedelta
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import httpx
@@ -167,6 +169,28 @@ def test_scrambled_labels_are_rejected_and_rollback_works(up, promoted, corpus):
     assert run(up, "models", "rollback", "--registry=registry").stdout == "Champion: version 1\n"
     assert {label for labels in served().values() for label in labels.labels} <= EARLY_CLASSES
     assert run(up, "models", "promote", 2, "--registry=registry").stdout == "Champion: version 2\n"
+
+
+def test_the_documented_automation_sends_a_notification(up):
+    received = []
+
+    class Hook(BaseHTTPRequestHandler):
+        def do_POST(self):
+            received.append(json.loads(self.rfile.read(int(self.headers["content-length"]))))
+            self.send_response(204)
+            self.end_headers()
+
+    page = (Path(__file__).parents[1] / "docs/operations.md").read_text()
+    with HTTPServer(("127.0.0.1", 0), Hook) as hook:
+        code = re.search(r"```python\n(.*?)```", page, re.S)[1]
+        code = code.replace("https://chat.example", f"http://127.0.0.1:{hook.server_port}")
+        subprocess.run([sys.executable, "-c", code], env=up.env, check=True)
+        given = {"model": "nowhere", "audio": "audio", "out": "none.tsv"}
+        deployment = httpx.get(f"{up.api}/deployments/name/detect/default").json()["id"]
+        up.call(f"/deployments/{deployment}/create_flow_run", parameters=given)
+        hook.timeout = 90
+        hook.handle_request()
+    assert re.match(r"seqsed.run.failed: detect run .*nowhere: ", received[0]["text"])
 
 
 def test_other_sites_cannot_call_the_server(up):

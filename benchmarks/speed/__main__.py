@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from benchmarks.speed import detection, flows, gpu, kernels
+from benchmarks.speed import detection, flows, gpu, kernels, page
 from benchmarks.speed.timing import Inputs
 
 PARTS = {
@@ -21,6 +21,7 @@ PARTS = {
         flows.learning,
         detection.detect,
         detection.deployment,
+        page.page,
         flows.overhead,
         flows.memory,
         gpu.gpu,

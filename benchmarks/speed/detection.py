@@ -37,7 +37,7 @@ def _agree(first: Path, second: Path) -> None:
 
 
 def detect(inputs: Inputs) -> Iterator[Row]:
-    model, audio, out = inputs.models / "mix41-sequence", inputs.mix41 / "train/audio", inputs.out
+    model, audio, out = inputs.model, inputs.mix41 / "train/audio", inputs.out
     features, clip = read_card(model).recipe.features, min(audio.iterdir())
 
     command, api, loop = best_of(
@@ -72,7 +72,7 @@ def detect(inputs: Inputs) -> Iterator[Row]:
 
 def deployment(inputs: Inputs) -> Iterator[Row]:
     """From the run's creation to its end, so the worker's wait and the run's start-up count."""
-    model, audio, out = inputs.models / "mix41-sequence", inputs.mix41 / "train/audio", inputs.out
+    model, audio, out = inputs.model, inputs.mix41 / "train/audio", inputs.out
     home = {"PREFECT_HOME": str(out / "prefect")}
     with subprocess.Popen(
         [COMMAND, "up", "--port=0"], stdout=subprocess.PIPE, text=True, env=os.environ | home

@@ -68,6 +68,6 @@ def gpu(inputs: Inputs) -> Iterator[Row]:
             ours, plain = step_seconds(job, torch.device("cuda"), STEPS)
         work = f"a GPU step of `{recipe}`: {job.recipe.training.batch_size / ours:,.0f} clips a second"
         yield faster(work, ours, plain, "a plain fp32 loop", 2)
-    model, paths = Model.load(inputs.models / "mix41-sequence", device="cuda"), find_audio(split / "audio")
+    model, paths = Model.load(inputs.model, device="cuda"), find_audio(split / "audio")
     seconds = seconds_of(lambda: list(detect_files(model, paths)))
     yield Row("detection of 3,000 clips on a GPU", span(seconds), "", f"{30_000 / seconds:,.0f}× real time")

@@ -40,7 +40,7 @@ def _clips(inputs: Inputs, rate: int) -> np.ndarray:
 
 def log_mel(inputs: Inputs) -> Iterator[Row]:
     _one_core()
-    auto = read_card(inputs.models / "mix41-sequence").recipe.features
+    auto = read_card(inputs.model).recipe.features
     for name, settings in [("`auto`'s", auto), ("the paper's", load_recipe("ctc-cluster-paper").features)]:
         clips, extractor = _clips(inputs, settings.sample_rate), Extractor(settings)
         spectrogram = partial(
@@ -128,7 +128,7 @@ def _as_one_file(table: LabelTable, clips: int) -> LabelTable:
 
 def scores(inputs: Inputs) -> Iterator[Row]:
     warnings.simplefilter("ignore")
-    found_file = detect(inputs.models / "mix41-sequence", inputs.mix41 / "test/audio")
+    found_file = detect(inputs.model, inputs.mix41 / "test/audio")
     tables = read_labels(inputs.mix41 / "test/strong.tsv"), read_labels(found_file)
     many = [{f"{copy}/{name}": table[name] for copy in range(10) for name in tables[0]} for table in tables]
     hour, hours = ([_as_one_file(table, clips) for table in many] for clips in (360, 3600))

@@ -31,6 +31,10 @@ class Inputs:
         return self.corpora / "mix41"
 
     @property
+    def model(self) -> Path:
+        return self.models / "mix41-sequence"
+
+    @property
     def banks(self) -> tuple[Path, Path]:
         return self.data / "soundbank/events.csv", self.data / "soundbank/scenes.csv"
 
@@ -50,7 +54,7 @@ class Row(NamedTuple):
 
 
 def span(seconds: float) -> str:
-    return f"{1000 * seconds:.2f} ms" if seconds < 0.1 else f"{seconds:.1f} s"
+    return f"{1000 * seconds:.3g} ms" if seconds < 0.999 else f"{seconds:.1f} s"
 
 
 def faster(work: str, ours: float, peer: float, peer_name: str, times: float) -> Row:

@@ -42,6 +42,8 @@ for command in (
 
 def main() -> None:
     set_defaults()
+    # A redirected stream may have an encoding that lacks the letters of a label.
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     # Unwind as on Ctrl-C, so that services stop and partial files go.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:

@@ -137,7 +137,7 @@ def show_drift(subject: Path, readings: Sequence[Reading]) -> None:
     show_table("drift", "Incoming audio and event rates against the training data", rows)
     if drifted := [reading for reading in readings if reading.drifted]:
         worst = "; ".join(f"{r.measure}: {r.incoming:g}, was {r.training:g}" for r in drifted[:EXAMPLES])
-        console.say(message := f"Drift in {len(drifted)} measures. {worst}")
+        console.say(message := f"Drift in {len(drifted)} of {len(readings)} measures. {worst}")
         announce("drift.detected", subject, message, readings=[reading._asdict() for reading in drifted])
 
 

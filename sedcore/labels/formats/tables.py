@@ -41,7 +41,7 @@ def file_name(sheet: Sheet, row: Row, column: str = "filename") -> str:
 
 
 def _label(cell: str) -> str:
-    return unicodedata.normalize("NFC", from_text(cell))
+    return unicodedata.normalize("NFC", from_text(cell)).replace("\N{NO-BREAK SPACE}", " ")
 
 
 def _timed_table(sheet: Sheet, recording: Loose, problems: list[str] | None) -> LabelTable:

@@ -193,6 +193,18 @@ def test_the_choices_are_recorded_unless_the_user_overrules_them(from_order):
     assert "features.bands" not in chosen and card["recipe"]["features"]["bands"] == 32
 
 
+def test_only_a_short_budget_gets_the_small_networks(corpus, tmp_path):
+    data = read_corpus(corpus / "train/audio", [corpus / "train/sequence.tsv"])
+
+    def sizes(*changes):
+        network = plan_training(data, tmp_path, changes=changes).recipe.network
+        return network.width, len(network.channels)
+
+    assert sizes() == sizes("training.max_minutes=5") == (192, 5)
+    assert sizes("training.max_minutes=0.2") == (128, 4)
+    assert sizes("training.max_minutes=0.2", "network.width=40") == (40, 4)
+
+
 def test_the_mixers_times_cannot_reach_a_model_that_learns_from_order(banks, up, tmp_path):
     """Run `seqsed run`, then train again from nothing but its audio and its order: the weights are equal."""
     brief = [*SMALL, "training.epoch_steps=5", "stages.aligner.training.epoch_steps=2"]

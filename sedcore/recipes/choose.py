@@ -15,7 +15,7 @@ from sedcore.features.activity import band_floor, cluster_energy
 from sedcore.labels.chain import OVERLAPPING_SHARE, chain_of, overlapping_share
 from sedcore.labels.table import LabelKind, LabelTable, classes_of
 from sedcore.recipes.load import load_recipe, value_at
-from sedcore.recipes.schema import Recipe
+from sedcore.recipes.schema import Recipe, TrainingSettings
 from sedcore.settings import Settings
 
 SAMPLED_CLIPS = 100
@@ -36,6 +36,21 @@ IN_NOISE_AND_QUIET = {
     "stages.aligner.objective.vote_weight": (1.5, 16),
     "stages.alignment.search.frame_bonus": (1, 0),
     "decoder.frame_bonus": (2, 1),
+}
+# With less time than this for each of the detector's steps, small networks that step often learn more.
+HURRIED_STEP_SECONDS = 0.04
+IN_A_HURRY = {
+    "features.bands": 64,
+    "network.channels": [8, 16, 32, 64],
+    "network.width": 128,
+    "network.dropout": 0,
+    "training.learning_rate": 0.015,
+    "stages.aligner.time_share": 0.5,
+    "stages.aligner.network.channels": [8, 16, 32],
+    "stages.aligner.network.width": 64,
+    "stages.aligner.training.optimiser": "muon",
+    "stages.aligner.training.learning_rate": 0.02,
+    "stages.aligner.training.batch_size": 8,
 }
 
 
@@ -77,7 +92,12 @@ def adapted_recipe(
         *_trust_in_energy(glimpses),
         _overlap(table),
     ]
-    recipe = load_recipe(name, changes, chosen=[*(f"{c.setting}={c.value}" for c in choices), *kept])
+
+    def with_choices() -> Recipe:
+        return load_recipe(name, changes, chosen=[*(f"{c.setting}={c.value}" for c in choices), *kept])
+
+    choices = list({c.setting: c for c in [*choices, *_hurry(with_choices().training)]}.values())
+    recipe = with_choices()
     idle = set() if unlabelled else {"labelling", "student"}
     if all(labels.kind is LabelKind.TIMED for labels in table.values()):
         idle |= {"aligner", "alignment"}
@@ -106,6 +126,14 @@ def _steps(table: LabelTable, unlabelled_ratio: float) -> list[Choice]:
             Choice(setting=setting, value=steps, reason=f"for {events} events of {classes} classes")
         )
     return choices
+
+
+def _hurry(training: TrainingSettings) -> list[Choice]:
+    steps = training.epochs * (training.epoch_steps or 0)
+    if not training.max_minutes or 60 * training.max_minutes >= HURRIED_STEP_SECONDS * steps:
+        return []
+    reason = f"{training.max_minutes:.2g} min is short for {steps} steps"
+    return [Choice(setting=setting, value=value, reason=reason) for setting, value in IN_A_HURRY.items()]
 
 
 def _glimpse(clip: Clip, events: int, most_seconds: float) -> Glimpse:

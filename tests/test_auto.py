@@ -201,7 +201,7 @@ def test_only_a_short_budget_gets_the_small_networks(corpus, tmp_path):
         return network.width, len(network.channels)
 
     assert sizes() == sizes("training.max_minutes=5") == (192, 5)
-    assert sizes("training.max_minutes=0.2") == (128, 4)
+    assert sizes("training.max_minutes=0.2") == (96, 4)
     assert sizes("training.max_minutes=0.2", "network.width=40") == (40, 4)
 
 

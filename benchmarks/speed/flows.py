@@ -4,7 +4,7 @@ import os
 import shutil
 import sys
 from collections.abc import Iterator
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import soundfile
@@ -29,7 +29,7 @@ from sedcore.mixing.sources import prepare_event, prepare_scene
 
 CLIPS = 12_000
 USEFUL_F = 0.5
-BUDGETS_SECONDS = (10, 14, 20, 28, 40, 56, 80, 112, 160, 224)
+BUDGETS_SECONDS = (10, 14, 20, 28, 40, 56, 80, 112, 160, 224, 320)
 
 
 def _scaper_sources(inputs: Inputs) -> Path:
@@ -106,23 +106,29 @@ def memory(inputs: Inputs) -> Iterator[Row]:
         )
 
 
+def _seconds_if_useful(inputs: Inputs, recipe: str, labels: str, budget: int) -> float | None:
+    """Of the whole command, from a cold cache."""
+    folder, train, test = inputs.out / "training", inputs.mix41 / "train", inputs.mix41 / "test"
+    shutil.rmtree(folder, ignore_errors=True)
+    command = [COMMAND, "train", train / "audio", "--labels", train / labels, "--out", folder / "model"]
+    seconds = seconds_of(partial(run, *command, f"--recipe={recipe}", f"--max-minutes={budget / 60}"))
+    f = score(test / "strong.tsv", detect(folder / "model", test / "audio"))["segment F"]
+    print(f"{recipe}: {f:.1%} in {seconds:.0f} s, from a budget of {budget} s", file=sys.stderr)
+    return seconds if f >= USEFUL_F else None
+
+
 def _time_to_useful(inputs: Inputs, recipe: str, labels: str, first_budget: int) -> float:
-    """The whole command from a cold cache, at the smallest time budget that is enough."""
-    folder, split = inputs.out / "training", inputs.mix41 / "train"
-    for budget in (budget for budget in BUDGETS_SECONDS if budget >= first_budget):
-        shutil.rmtree(folder, ignore_errors=True)
-        command = [COMMAND, "train", split / "audio", "--labels", split / labels, "--out", folder / "model"]
-        seconds = seconds_of(partial(run, *command, f"--recipe={recipe}", f"--max-minutes={budget / 60}"))
-        f = score(inputs.mix41 / "test/strong.tsv", detect(folder / "model", inputs.mix41 / "test/audio"))[
-            "segment F"
-        ]
-        print(f"{recipe}: {f:.1%} in {seconds:.0f} s, from a budget of {budget} s", file=sys.stderr)
-        if f >= USEFUL_F:
-            return seconds
-    return float("inf")
+    """At the smallest budget that is enough, going up or down from the first."""
+    attempt = cache(lambda index: _seconds_if_useful(inputs, recipe, labels, BUDGETS_SECONDS[index]))
+    index = BUDGETS_SECONDS.index(first_budget)
+    while not attempt(index) and index + 1 < len(BUDGETS_SECONDS):
+        index += 1
+    while index and attempt(index - 1):
+        index -= 1
+    return attempt(index) or float("inf")
 
 
 def learning(inputs: Inputs) -> Iterator[Row]:
-    ours = _time_to_useful(inputs, "auto", "sequence.tsv", 14)
-    peer = _time_to_useful(inputs, "strong-crnn", "strong.tsv", 56)
+    ours = _time_to_useful(inputs, "auto", "sequence.tsv", 20)
+    peer = _time_to_useful(inputs, "strong-crnn", "strong.tsv", 112)
     yield faster("`train` to 50% segment F on mix41, from order", ours, peer, "`strong-crnn` from times", 3)

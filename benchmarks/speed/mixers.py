@@ -16,7 +16,7 @@ from sedcore.mixing.settings import MixSettings
 from sedcore.recipes.load import load_recipe
 
 FEATURES = load_recipe("auto").features
-WARM_UP_CLIPS, SHARD_CLIPS = 20, 500
+WARM_UP_CLIPS, SHARD_CLIPS = 20, 2000
 
 
 def _timed(work: Callable[[Path, int], None], out: Path, clips: int, is_warmed: bool) -> None:
@@ -141,7 +141,7 @@ def peer(
 
         def work(out: Path, clips: int) -> None:
             out.mkdir(parents=True, exist_ok=True)
-            list(processes.map(partial(_scaper_shard, sources, out), chunks(range(clips), SHARD_CLIPS // 2)))
+            list(processes.map(partial(_scaper_shard, sources, out), chunks(range(clips), SHARD_CLIPS // 8)))
 
         measure(work)
 

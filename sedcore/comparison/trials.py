@@ -9,14 +9,13 @@ from sedcore.metrics.counts import ScoringSettings
 OTHER_DISTANCE = {"pearson": "euclidean", "euclidean": "pearson"}
 
 
-def trials_of(run: Run, shard_clips: int) -> list[list[ScoreShard]]:
+def trials_of(run: Run) -> list[list[ScoreShard]]:
     """The run's own trial and, for a clustering recipe, one with the other distance."""
     decoder, variants = run.job.recipe.decoder, [list[str]()]
     if decoder.kind == "cluster":
         variants.append([f"decoder.distance={OTHER_DISTANCE[decoder.distance]}"])
     detections = (
-        detection_shards(run.model, run.scored_on.clips, run.job.work, shard_clips, changes)
-        for changes in variants
+        detection_shards(run.model, run.scored_on.clips, run.job.work, changes) for changes in variants
     )
     return [score_shards(shards, run.scored_on.labels, ScoringSettings()) for shards in detections]
 

@@ -14,6 +14,8 @@ from sedcore.metrics.evaluate import Tally, tally
 from sedcore.metrics.scores import Scores, summarise
 
 TABLE = TypeAdapter(LabelTable)
+# Fixed, so that finished shards serve again with any number of workers.
+SHARD_CLIPS = 300
 
 
 class DetectionShard(BaseModel, frozen=True):
@@ -58,11 +60,11 @@ class ScoreShard(BaseModel, frozen=True):
 
 
 def detection_shards(
-    model: Path, clips: Sequence[Clip], work: Path, size: int, changes: Sequence[str] = ()
+    model: Path, clips: Sequence[Clip], work: Path, changes: Sequence[str] = ()
 ) -> list[DetectionShard]:
     card = read_card(model)
     shards = []
-    for part in chunks(clips, size):
+    for part in chunks(clips, SHARD_CLIPS):
         key = cache_key(
             card.weights, card.classes, card.recipe, changes, [(clip.name, clip.digest) for clip in part]
         )

@@ -41,16 +41,17 @@ IN_NOISE_AND_QUIET = {
 HURRIED_STEP_SECONDS = 0.04
 IN_A_HURRY = {
     "features.bands": 64,
-    "network.channels": [8, 16, 32, 64],
-    "network.width": 128,
+    "network.channels": [8, 16, 32, 48],
+    "network.width": 96,
     "network.dropout": 0,
-    "training.learning_rate": 0.015,
-    "stages.aligner.time_share": 0.5,
+    "training.learning_rate": 0.02,
+    "stages.aligner.time_share": 0.7,
     "stages.aligner.network.channels": [8, 16, 32],
     "stages.aligner.network.width": 64,
     "stages.aligner.training.optimiser": "muon",
     "stages.aligner.training.learning_rate": 0.02,
     "stages.aligner.training.batch_size": 8,
+    "stages.alignment.duration_rounds": 1,
 }
 
 

@@ -30,9 +30,9 @@ from seqsed.workers import ENVIRONMENT, START_METHOD
 
 T = TypeVar("T")
 
-# A Prefect task costs about 0.1 s, so a shard is hundreds of clips.
-SHARD_CLIPS = 500
-SHARD_SECONDS = 5000
+# A Prefect task costs about 0.2 s of CPU, and a clip a millisecond or two.
+SHARD_CLIPS = 2000
+SHARD_SECONDS = 20_000
 SHARD_BYTES = 2**29
 POLL_SECONDS = 0.5
 # How long a cluster may be without a worker that could do the waiting work.
@@ -98,15 +98,15 @@ class Cluster:
         return None if self.scheduler else min(self.workers, CPU_COUNT)
 
     def shards(self, clips: Sequence[Clip]) -> list[list[Clip]]:
-        return self._shards(clips, [clip.seconds / SHARD_SECONDS for clip in clips])
+        return self.even_shards(clips, [clip.seconds / SHARD_SECONDS for clip in clips])
 
     def file_shards(self, paths: Mapping[str, Path]) -> list[dict[str, Path]]:
         sizes = [path.stat().st_size / SHARD_BYTES if path.exists() else 0 for path in paths.values()]
-        return list(map(dict, self._shards(list(paths.items()), sizes)))
+        return list(map(dict, self.even_shards(list(paths.items()), sizes)))
 
-    def _shards(self, items: Sequence[T], sizes: Sequence[float]) -> list[list[T]]:
+    def even_shards(self, items: Sequence[T], sizes: Sequence[float] = ()) -> list[list[T]]:
         """About equal: few enough to be cheap, and enough for every worker. A size of one fills a shard."""
-        sizes = [max(size, 1 / SHARD_CLIPS) for size in sizes]
+        sizes = [max(size, 1 / SHARD_CLIPS) for size in sizes or [0] * len(items)]
         total, start = sum(sizes), 0.0
         count = math.ceil(round(total, 6) / self.workers) * self.workers
         shards: list[list[T]] = [[] for _ in range(count)]

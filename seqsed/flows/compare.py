@@ -15,7 +15,7 @@ from sedcore.files import WORK_FOLDER, claim_folder, write_json
 from sedcore.report.html import write_page
 from seqsed.flows import dashboard
 from seqsed.flows import parameters as p
-from seqsed.flows.cluster import SHARD_CLIPS, Call, Cluster, dask_cluster
+from seqsed.flows.cluster import Call, Cluster, dask_cluster
 from seqsed.flows.features import ensure_features
 from seqsed.flows.mix import mix
 from seqsed.tasks.training import publish_model, run_stage, time_features
@@ -90,7 +90,7 @@ def _train_and_score(cluster: Cluster, runs: Sequence[Run], device: str) -> list
     threads = max(1, (cluster.training_threads or 1) // len(runs))
     cluster.chains("Train", [_training_calls(run, device, threads) for run in runs])
 
-    trials = [trials_of(run, SHARD_CLIPS) for run in runs]
+    trials = [trials_of(run) for run in runs]
     shards = [shard for variants in trials for trial in variants for shard in trial]
     undetected = [shard.detection for shard in shards if not shard.detection.result.exists()]
     cluster.map("Detect", detect_events, undetected, device=device)

@@ -15,7 +15,7 @@ from sedcore.detection.trial import DetectionShard, detection_shards
 from sedcore.labels.table import Format
 from seqsed.console import say
 from seqsed.flows import dashboard
-from seqsed.flows.cluster import SHARD_CLIPS, Cluster, dask_cluster
+from seqsed.flows.cluster import Cluster, dask_cluster
 from seqsed.flows.features import ensure_features
 from seqsed.flows.parameters import Changes, Device, Scheduler, Workers, as_list
 from seqsed.flows.turns import own_turn
@@ -69,7 +69,7 @@ def detect_stored(
     cluster: Cluster, title: str, model: Path, clips: Sequence[Clip], work: Path, device: str
 ) -> list[DetectionShard]:
     """For clips that other models are tried on too: their features and events are kept under `work`."""
-    shards = detection_shards(model, clips, work, SHARD_CLIPS // 2)
+    shards = detection_shards(model, clips, work)
     ensure_features(cluster, f"{title}: features", clips, read_card(model).recipe.features, work)
     cluster.map(title, detect_events, [shard for shard in shards if not shard.result.exists()], device=device)
     return shards

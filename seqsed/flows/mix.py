@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from sedcore.files import WORK_FOLDER, chunks, claim_folder
+from sedcore.files import WORK_FOLDER, claim_folder
 from sedcore.mixing.plan import make_plan, read_banks
 from sedcore.mixing.render import save_plan
 from sedcore.mixing.settings import MixSettings
 from sedcore.mixing.sources import Role, source_store
-from seqsed.flows.cluster import SHARD_CLIPS, dask_cluster
+from seqsed.flows.cluster import dask_cluster
 from seqsed.flows.dashboard import watched_flow
 from seqsed.tasks.mixing import prepare_sources, render_clips
 
@@ -35,6 +35,6 @@ def mix(
             shards = cluster.shards(new)
             cluster.map(f"Prepare {role}", prepare_sources, shards, work=work, role=role, settings=settings)
         plan = make_plan(banks, settings, work)
-        unrendered = chunks(save_plan(plan, out), SHARD_CLIPS)
+        unrendered = cluster.even_shards(save_plan(plan, out))
         cluster.map("Mix", render_clips, unrendered, settings=settings, work=work, out=out)
     return [f"{path}: is silent" for path in plan.silent]

@@ -1,9 +1,10 @@
 """What every task has in common."""
 
+import pickle
 import threading
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from typing import Any, Generic, ParamSpec, TypeVar
+from typing import Any, Generic, ParamSpec, TypeVar, cast
 
 from prefect import Task, task
 from prefect.cache_policies import NO_CACHE
@@ -22,10 +23,14 @@ def whole_process() -> AbstractContextManager[bool]:
 
 
 class Shard(Generic[R]):
-    """One task's share of the work, hidden from Prefect and Dask, which walk every argument they can."""
+    """One task's work, as bytes: Prefect and Dask walk and pickle any other argument many times."""
 
     def __init__(self, contents: R) -> None:
-        self.contents = contents
+        self._pickled = pickle.dumps(contents)
+
+    @property
+    def contents(self) -> R:
+        return cast(R, pickle.loads(self._pickled))
 
 
 def _may_pass(_task: Any, _run: Any, state: State[Any]) -> bool:

@@ -11,12 +11,17 @@ NO_USAGE_REPORTS = {
 }
 # Threads that spin for long make torch many times slower once anything else needs a core.
 POLITE_THREADS = {"GOMP_SPINCOUNT": "3000"}
-# Logs still reach the Prefect server. The console is for progress.
-QUIET_CONSOLE = {"PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL"}
+FOR_COMMANDS = {
+    # Logs still reach the Prefect server. The console is for progress.
+    "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL",
+    "PREFECT_INTERNAL_LOGGING_LEVEL": "CRITICAL",
+    # Half a minute outlasts a server's restart. A run that has lost its server waits this long four times.
+    "PREFECT_CLIENT_MAX_RETRIES": "3",
+}
 
 
-def set_defaults(*, quiet: bool = False) -> None:
-    for name, value in (NO_USAGE_REPORTS | POLITE_THREADS | (QUIET_CONSOLE if quiet else {})).items():
+def set_defaults(*, for_command: bool = False) -> None:
+    for name, value in (NO_USAGE_REPORTS | POLITE_THREADS | (FOR_COMMANDS if for_command else {})).items():
         os.environ.setdefault(name, value)
 
 

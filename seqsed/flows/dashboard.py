@@ -52,6 +52,7 @@ def _optional(show: Callable[P, R]) -> Callable[P, R | None]:
             return show(*arguments, **options) if time.monotonic() > _paused_until else None
         except httpx.HTTPError:
             _paused_until = time.monotonic() + PAUSE_SECONDS
+            console.say("The Prefect server does not answer. The work goes on without it.")
             return None
 
     return attempt

@@ -35,7 +35,7 @@ def prefect_server(workers_import: Sequence[str] = (), *, lasting_port: int | No
     One run on a `lasting_port` is the server of `seqsed up`. Yields whether this call started the server.
     Enter this before Prefect is imported.
     """
-    set_defaults(quiet=True)
+    set_defaults(for_command=True)
     os.environ["NO_PROXY"] = ",".join(filter(None, [os.environ.get("NO_PROXY"), HOST]))
     home = history_folder()
     with ExitStack() as stack:

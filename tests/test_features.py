@@ -2,6 +2,7 @@ import librosa
 import numpy as np
 import pytest
 import soundfile
+import soxr
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
@@ -12,6 +13,7 @@ from sedcore.audio.survey import survey
 from sedcore.clock import Clock
 from sedcore.features.extract import Extractor, store_features
 from sedcore.features.settings import FeatureSettings
+from sedcore.recipes.load import load_recipe
 from sedcore.store import ArrayStore
 
 
@@ -21,7 +23,10 @@ def sound(corpus, rate):
 
 @pytest.mark.parametrize(
     "settings",
-    [FeatureSettings(), FeatureSettings(sample_rate=22050, window_ms=40, hop_ms=20, bands=40, window="hann")],
+    [
+        FeatureSettings(),
+        FeatureSettings(sample_rate=22050, window_ms=40, hop_ms=20, bands=40, window="hann", top_share=0.9),
+    ],
 )
 def test_log_mel_agrees_with_librosa(corpus, settings):
     samples = sound(corpus, settings.sample_rate)
@@ -34,6 +39,7 @@ def test_log_mel_agrees_with_librosa(corpus, settings):
         window=settings.window,
         n_mels=settings.bands,
         fmin=50,
+        fmax=settings.top_share * settings.sample_rate / 2,
     )
     expected, found = librosa.power_to_db(power, top_db=None).T, Extractor(settings)(torch.tensor(samples))
     audible = expected > expected.max() - 70
@@ -104,3 +110,10 @@ def test_the_clock_turns_frames_to_seconds_and_back(hop, start, length):
     onset, offset = clock.span(start, start + length, 1e7)
     assert (clock.position(onset), clock.position(offset)) == pytest.approx((start, start + length))
     assert clock.span(0, clock.frame_count(3.21), 3.21) == (0, 3.21)
+
+
+def test_autos_features_survive_resampling():
+    noise = np.random.default_rng(0).standard_normal(16_000).astype(np.float32)
+    converted = soxr.resample(soxr.resample(noise, 16_000, 44_100), 44_100, 16_000)
+    before, after = (Extractor(load_recipe("auto").features)(torch.tensor(s)) for s in (noise, converted))
+    assert (before - after)[2:-2].abs().max() < 0.5

@@ -51,6 +51,7 @@ def log_mel(inputs: Inputs) -> Iterator[Row]:
             window=settings.window,
             n_mels=settings.bands,
             fmin=settings.min_hz,
+            fmax=settings.top_mel_hz,
         )
 
         def ours(clips: np.ndarray = clips, extractor: Extractor = extractor) -> list[torch.Tensor]:

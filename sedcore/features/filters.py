@@ -19,7 +19,11 @@ def design_filters(settings: FeatureSettings) -> dict[str, np.ndarray]:
 def _mel_filters(settings: FeatureSettings) -> dict[str, np.ndarray]:
     window = scipy.signal.get_window(settings.window, settings.window_samples)
     mel = librosa.filters.mel(
-        sr=settings.sample_rate, n_fft=settings.fft_size, n_mels=settings.bands, fmin=settings.min_hz
+        sr=settings.sample_rate,
+        n_fft=settings.fft_size,
+        n_mels=settings.bands,
+        fmin=settings.min_hz,
+        fmax=settings.top_mel_hz,
     )
     return {"window": librosa.util.pad_center(window, size=settings.fft_size), "mel": mel.T}
 

@@ -23,6 +23,9 @@ class FeatureSettings(Settings):
     hop_ms: float = Field(32.0, gt=0)
     bands: int = Field(64, ge=8, le=512)
     min_hz: float = Field(50.0, ge=0)
+    top_share: float = Field(
+        1.0, ge=0.5, le=1, description="Log-mel only: how far up to Nyquist the bands go"
+    )
     window_ms: float = Field(64.0, gt=0, description="Log-mel only")
     window: Literal["hamming", "hann"] = Field("hamming", description="Log-mel only")
     bins_per_octave: int | None = Field(
@@ -36,8 +39,8 @@ class FeatureSettings(Settings):
         top = CQT_TOP_SHARE * self.sample_rate / 2
         if self.hop < 1 or self.window_samples < 4:
             raise ValueError("hop_ms or window_ms is too short for this sample rate")
-        if self.min_hz >= top:
-            raise ValueError(f"min_hz must be under {top:g} at this sample rate")
+        if self.min_hz >= min(top, self.top_mel_hz):
+            raise ValueError(f"min_hz must be under {min(top, self.top_mel_hz):g} at this sample rate")
         if self.kind == "cqt" and self.lowest_cqt_hz * 2 ** ((self.bands - 1) / self.octave_bins) > top:
             raise ValueError(f"the top CQT band is above {top:g} Hz; lower bands or raise bins_per_octave")
         return self
@@ -54,6 +57,10 @@ class FeatureSettings(Settings):
     def fft_size(self) -> int:
         """A power of two that holds the window, with enough bins to give each mel band some."""
         return 2 ** math.ceil(math.log2(max(self.window_samples, 4 * self.bands)))
+
+    @property
+    def top_mel_hz(self) -> float:
+        return self.top_share * self.sample_rate / 2
 
     @property
     def lowest_cqt_hz(self) -> float:

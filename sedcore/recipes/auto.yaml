@@ -3,7 +3,16 @@
 # recipes/choose.py fits the features, the stride, the steps and the decoder to the data.
 adapts: true
 labels: timed
-features: {kind: log-mel, sample_rate: 16000, window: hann, window_ms: 32, hop_ms: 16, bands: 128, min_hz: 30}
+features:
+  kind: log-mel
+  sample_rate: 16000
+  window: hann
+  window_ms: 32
+  hop_ms: 16
+  bands: 128
+  min_hz: 30
+  # Resamplers and codecs cut what lies above, so a network that relied on it would fail on converted audio.
+  top_share: 0.9
 network:
   kind: frame-net
   stride: 4

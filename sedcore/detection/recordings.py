@@ -63,14 +63,15 @@ def detect_recordings(
                 faults.append((name, error))
 
     parts: list[tuple[Place, ClipLabels]] = []
-    spectra: list[np.ndarray] = []
+    spectra: list[list[float]] = []
     scores: list[np.ndarray] = []
     for found, frame_scores in model.detect(feed(), with_scores=on_scores is not None):
         name, place, seconds, spectrum = waiting.popleft()
         if not place.start:
             parts, spectra, scores = [], [], []
         parts.append((place, found))
-        spectra.append(spectrum)
+        # A small array kept between large ones that are freed would fragment the heap, hour after hour.
+        spectra.append(spectrum.tolist())
         if frame_scores is not None:
             scores.append(frame_scores[place.core(model.clock.frame_seconds)].numpy())
         if place.is_last:

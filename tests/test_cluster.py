@@ -163,14 +163,10 @@ def test_an_unfit_cluster_is_refused_at_once(banks, up, tmp_path):
     assert any("declares a GPU" in event["payload"]["message"] for event in failures)
 
 
-@pytest.mark.parametrize(
-    "stages",
-    [["Stage detector"], pytest.param(list(STAGES), marks=pytest.mark.slow)],
-    ids=["in training", "in each stage"],
-)
-def test_killed_workers_change_nothing(unbroken, banks, cluster, up, tmp_path, stages):
+@pytest.mark.slow
+def test_killed_workers_change_nothing(unbroken, banks, cluster, up, tmp_path):
     run = started(command(banks, tmp_path / "out", "--scheduler", cluster.scheduler.address), up.env)
-    for stage in stages:
+    for stage in STAGES:
         eventually(lambda stage=stage: any((tmp_path / "out").glob(STAGES[stage])), every=0.02)
         busy = eventually(lambda: [worker for worker, keys in cluster.processing().items() if keys], 60, 0.02)
         psutil.Process(cluster.run(os.getpid, workers=busy[:1])[busy[0]]).kill()

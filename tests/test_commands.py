@@ -15,7 +15,7 @@ from conftest import SET_TINY, processes_with, seqsed
 from sedcore.card import read_card
 from sedcore.labels.read import read_labels
 
-DEMO = ("demo", "--out", "out")
+DEMO = ("demo", "--out", "out", *SET_TINY)
 
 
 @pytest.fixture(scope="module")
@@ -31,6 +31,12 @@ def test_the_demo_learns_and_says_it_is_synthetic(demo):
     assert json.loads((out / "metrics.json").read_text())["segment"]["micro"]["f"] >= 0.6
     assert "synthetic" in result.stderr and "report.html" in result.stdout
     assert len(result.stderr.splitlines()) < 45 and "Warning" not in result.stderr
+
+
+@pytest.mark.slow
+def test_the_demo_learns_with_its_own_settings(tmp_path):
+    seqsed("demo", cwd=tmp_path)
+    assert json.loads((tmp_path / "runs/demo/metrics.json").read_text())["segment"]["micro"]["f"] >= 0.9
 
 
 def test_the_history_is_kept_and_the_services_are_gone(demo, prefect_home):

@@ -77,7 +77,9 @@ def _inferred(sheet: Sheet, kind: LabelKind | None) -> Sheet:
     rows = [row for row in sheet.rows if row[0] != "\\"]
     if not rows:
         raise InputError(f"{sheet.source}: the file is empty")
-    widest = max(rows, key=lambda row: (len(row.cells), _first_time(row) is not None))
+    most_cells = max(len(row.cells) for row in rows)
+    full = [row for row in rows if len(row.cells) == most_cells]
+    widest = next((row for row in full if _first_time(row) is not None), full[0])
     first = _first_time(widest) if kind in (None, LabelKind.TIMED) or NUMBER.fullmatch(widest[0]) else None
     if first == 0 or stem(widest[0]) != widest[0]:
         titles = next(i for i, row in enumerate(rows) if len(row.cells) > 1 or stem(row[0]) != row[0])

@@ -35,12 +35,21 @@ def serving(audio, labels, *options, env=None):
             server.terminate()
 
 
-def opened(browser, address):
-    page = browser.new_page(viewport={"width": 1366, "height": 768})
-    page.on("pageerror", lambda error: pytest.fail(str(error)))
-    page.goto(address)
-    expect(page.locator("#name")).not_to_be_empty()
-    return page
+@pytest.fixture
+def opened(browser):
+    """Opens pages. A script error on one fails the test that opened it."""
+    context, faults = browser.new_context(viewport={"width": 1366, "height": 768}), []
+    context.on("weberror", lambda fault: faults.append(fault.error.message))
+
+    def open_page(address):
+        page = context.new_page()
+        page.goto(address)
+        expect(page.locator("#name")).not_to_be_empty()
+        return page
+
+    yield open_page
+    context.close()
+    assert not faults
 
 
 def press(page, *keys):
@@ -83,13 +92,13 @@ def test_a_table_of_another_kind_is_not_touched(corpus):
         TableFile(corpus / "test/weak.tsv", LabelKind.SEQUENCE).save("a.wav", order("dog"))
 
 
-def test_labelling_by_keyboard_survives_a_reload_a_second_tab_and_a_killed_server(corpus, browser, tmp_path):
+def test_labelling_by_keyboard_survives_a_reload_a_second_tab_and_a_killed_server(corpus, opened, tmp_path):
     audio, labels = tmp_path / "audio", tmp_path / "labels.tsv"
     audio.mkdir()
     for index in range(4):
         shutil.copy(corpus / f"test/audio/test_0000{index}.wav", audio / f"<i>{index} #%.wav")
     with serving(audio, labels) as (address, server):
-        page = opened(browser, address)
+        page = opened(address)
         first = page.inner_text("#name")
         press(page, "ArrowUp", "ArrowDown", "/dog", f"/{HOSTILE}", "1", "2", "Backspace", "/DO", "Delete")
         assert saved(labels, first, "dog", HOSTILE, "dog")
@@ -98,7 +107,7 @@ def test_labelling_by_keyboard_survives_a_reload_a_second_tab_and_a_killed_serve
         expect(page.locator("#sequence .chip")).to_have_text(["dog", HOSTILE, "dog"])
         assert not page.locator("img[src=x], i").count()
 
-        other = opened(browser, page.url)
+        other = opened(page.url)
         press(other, "2")
         assert saved(labels, first, "dog", HOSTILE, "dog", HOSTILE)
         press(page, "1")
@@ -116,7 +125,23 @@ def test_labelling_by_keyboard_survives_a_reload_a_second_tab_and_a_killed_serve
         expect(page.locator("#classes button").first).to_have_text("1 dog4")
 
 
-def test_a_model_proposes_aligns_ranks_and_is_retrained(corpus, tiny_model, browser, up, tmp_path):
+def test_a_next_clip_that_fails_to_load_is_reported_and_tried_again(corpus, opened, tmp_path):
+    with serving(corpus / "test/audio", tmp_path / "labels.tsv") as (address, _):
+        page = opened(address)
+        first = page.inner_text("#name")
+        page.route(
+            "**/api/sound*", lambda route: route.continue_() if first in route.request.url else route.abort()
+        )
+        with page.expect_event("requestfailed"):
+            page.reload()
+        press(page, "ArrowRight")
+        expect(page.locator("#message")).to_contain_text("does not answer")
+        page.unroute_all()
+        press(page, "ArrowRight")
+        expect(page.locator("#name")).not_to_have_text(first)
+
+
+def test_a_model_proposes_aligns_ranks_and_is_retrained(corpus, tiny_model, opened, up, tmp_path):
     audio, labels, truth = (
         corpus / "train/audio",
         tmp_path / "labels.tsv",
@@ -136,7 +161,7 @@ def test_a_model_proposes_aligns_ranks_and_is_retrained(corpus, tiny_model, brow
         "--set=stages.aligner.training.epochs=1",
     ]
     with serving(audio, labels, *options, env=up.env) as (address, _):
-        page = opened(browser, f"{address}#{name}")
+        page = opened(f"{address}#{name}")
         proposed = page.locator("#proposal .chip").all_inner_texts()
         press(page, "=")
         assert proposed and saved(labels, name, *proposed)

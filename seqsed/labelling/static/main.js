@@ -83,7 +83,8 @@ async function open(name, { remember = true } = {}) {
   // A browser plays nothing before the first key.
   play().catch(() => {});
   upcoming = null;
-  refresh().then(() => (upcoming = following()) && load(upcoming), () => {});
+  // Only a head start: a clip that fails to load says so when it is opened.
+  refresh().then(() => (upcoming = following()) && load(upcoming)).catch(() => {});
 }
 
 const following = () => status.queue.map(([name]) => name).find((name) => name !== clip.name);

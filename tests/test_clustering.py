@@ -28,14 +28,14 @@ def scene_and_events(event_frames):
 @pytest.mark.parametrize("event_frames", [20, 80])
 def test_the_more_compact_cluster_is_background_whatever_its_size(settings, event_frames):
     frames, expected = scene_and_events(event_frames)
-    assert (foreground_frames(frames, settings, np.random.RandomState()) == expected).all()
+    assert (foreground_frames(frames, settings) == expected).all()
 
 
 def test_pearson_ignores_an_outlier_in_scale_and_euclidean_does_not():
     frames, expected = scene_and_events(30)
     frames[5] *= 100
-    assert (foreground_frames(frames, PEARSON, np.random.RandomState()) == expected).all()
-    assert (foreground_frames(frames, EUCLIDEAN, np.random.RandomState()) != expected).any()
+    assert (foreground_frames(frames, PEARSON) == expected).all()
+    assert (foreground_frames(frames, EUCLIDEAN) != expected).any()
 
 
 def test_greedy_spikes_merge_repeats_unless_a_blank_parts_them():

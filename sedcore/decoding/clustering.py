@@ -14,6 +14,7 @@ from sedcore.networks.base import FrameOutput
 from sedcore.recipes.schema import ClusterSettings
 
 THREAD_POOLS = ThreadpoolController()
+POWER_STEPS = 4
 
 
 def greedy_spikes(probabilities: np.ndarray) -> list[Spike]:
@@ -26,27 +27,38 @@ def greedy_spikes(probabilities: np.ndarray) -> list[Spike]:
     return spikes
 
 
-def foreground_frames(
-    bottleneck: np.ndarray, settings: ClusterSettings, rng: np.random.RandomState
-) -> np.ndarray:
+def _first_centres(points: np.ndarray) -> np.ndarray:
+    """The means on each side of the main axis: a closer start than k-means++, and far cheaper."""
+    mean = points.mean(axis=0)
+    centred = points - mean
+    along = centred @ centred[np.abs(centred @ mean).argmax()]
+    for _ in range(POWER_STEPS):
+        along = centred @ (np.sign(along) @ centred)
+    sides = np.stack([along > 0, along <= 0]).astype(points.dtype)
+    return sides @ points / np.maximum(sides.sum(axis=1, keepdims=True), 1)
+
+
+def foreground_frames(bottleneck: np.ndarray, settings: ClusterSettings) -> np.ndarray:
     """Which frames of `bottleneck`, shape (frames, width), are in the less compact of two clusters."""
     points = bottleneck
     if settings.distance == "pearson":
         # Between centred frames of unit length, squared distance is twice the Pearson distance.
         points = points - points.mean(axis=1, keepdims=True)
-        points /= np.maximum(np.linalg.norm(points, axis=1, keepdims=True), 1e-12)
+        points /= np.maximum(_lengths(points), 1e-12)[:, None]
     if len(points) < 2:
         return np.ones(len(points), dtype=bool)
-    # Seeding a generator again is far quicker than making one.
-    rng.seed(0)
-    cluster = KMeans(2, n_init=settings.restarts, random_state=rng, copy_x=points is bottleneck).fit_predict(
-        points
-    )
-    if cluster.min() == cluster.max():
+    start = {"init": _first_centres(points)} if settings.restarts == 1 else {"random_state": 0}
+    means = KMeans(2, n_init=settings.restarts, tol=0, copy_x=points is bottleneck, **start)
+    cluster = means.fit_predict(points)
+    sizes = np.bincount(cluster, minlength=2)
+    if not sizes.all():
         return np.zeros(len(points), dtype=bool)
-    members = [bottleneck[cluster == index] for index in (0, 1)]
-    spreads = [np.linalg.norm(frames - frames.mean(axis=0), axis=1).mean() for frames in members]
-    return cluster == np.argmax(spreads)
+    weights = (cluster == np.arange(2)[:, None]) / sizes[:, None].astype(bottleneck.dtype)
+    return cluster == np.argmax(weights @ _lengths(bottleneck - (weights @ bottleneck)[cluster]))
+
+
+def _lengths(rows: np.ndarray) -> np.ndarray:
+    return np.sqrt(np.einsum("ij,ij->i", rows, rows))
 
 
 def assign_to_spikes(foreground: np.ndarray, spikes: Sequence[Spike]) -> list[Span]:
@@ -61,7 +73,7 @@ def assign_to_spikes(foreground: np.ndarray, spikes: Sequence[Spike]) -> list[Sp
 
 
 def decode_by_clustering(output: FrameOutput, settings: ClusterSettings) -> list[Decoded]:
-    decoded, rng = [], np.random.RandomState()
+    decoded = []
     # One clip is too little work to share between threads, or to be worth checking again.
     with (
         THREAD_POOLS.limit(limits=1),
@@ -72,6 +84,6 @@ def decode_by_clustering(output: FrameOutput, settings: ClusterSettings) -> list
             output.logits.softmax(-1).numpy(), output.bottleneck.numpy(), strict=True
         ):
             spikes = greedy_spikes(scores)
-            spans = assign_to_spikes(foreground_frames(bottleneck, settings, rng), spikes) if spikes else []
+            spans = assign_to_spikes(foreground_frames(bottleneck, settings), spikes) if spikes else []
             decoded.append(Decoded(spans, spikes))
     return decoded

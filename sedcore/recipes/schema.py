@@ -126,7 +126,7 @@ class FrameLossSettings(ObjectiveSettings):
 class ClusterSettings(Settings):
     kind: Literal["cluster"]
     distance: Literal["pearson", "euclidean"] = "pearson"
-    restarts: PositiveInt = 1
+    restarts: PositiveInt = Field(1, description="One starts along the main axis; more start at random")
 
 
 class SearchSettings(Settings):

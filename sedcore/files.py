@@ -2,6 +2,7 @@
 
 import errno
 import hashlib
+import io
 import json
 import os
 import uuid
@@ -84,7 +85,11 @@ def parse_json(text: str, source: object) -> Any:
 
 def file_digest(path: Path) -> str:
     with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()[:32]
+        return digest_of(file)
+
+
+def digest_of(file: io.BufferedReader | io.BytesIO) -> str:
+    return hashlib.file_digest(file, "sha256").hexdigest()[:32]
 
 
 def cache_key(*parts: Any) -> str:

@@ -10,13 +10,14 @@ from functools import partial
 from pathlib import Path
 
 from sedcore.audio.find import find_audio
-from sedcore.audio.survey import survey
-from sedcore.files import WORK_FOLDER, chunks
+from sedcore.audio.survey import Clip, remember, survey
+from sedcore.files import WORK_FOLDER, chunks, claim_folder
 from sedcore.mixing.settings import MixSettings
 from sedcore.recipes.load import load_recipe
+from sedcore.sharding import clip_shards, even_shards
 
 FEATURES = load_recipe("auto").features
-WARM_UP_CLIPS, SHARD_CLIPS = 20, 2000
+WARM_UP_CLIPS, PEER_SHARD_CLIPS = 20, 250
 
 
 def _timed(work: Callable[[Path, int], None], out: Path, clips: int, is_warmed: bool) -> None:
@@ -60,18 +61,16 @@ def _one_thread() -> None:
     torch.set_num_threads(1)
 
 
-def _features(*arguments: object) -> None:
+def _features(work: Path, clips: list[Clip]) -> None:
     from sedcore.features.extract import store_features
 
-    store_features(*arguments)  # type: ignore[arg-type]
+    store_features(clips, FEATURES, work)
 
 
 def pool(
     events: Path, scenes: Path, workers: int, measure: Callable[[Callable[[Path, int], None]], None]
 ) -> None:
     """The flow's own `sedcore` calls."""
-    from itertools import repeat
-
     from sedcore.mixing.plan import make_plan, read_banks
     from sedcore.mixing.render import save_plan, write_clips
     from sedcore.mixing.sources import store_sources
@@ -79,19 +78,17 @@ def pool(
     with ProcessPoolExecutor(workers, initializer=_one_thread) as processes:
 
         def work(out: Path, clips: int) -> None:
-            settings, folder = MixSettings(clips=clips), out / WORK_FOLDER
-            banks, size = read_banks(events, scenes, settings), min(SHARD_CLIPS, clips // workers)
+            settings, folder = MixSettings(clips=clips), claim_folder(out) / WORK_FOLDER
+            banks = read_banks(events, scenes, settings)
             for role, sounds in [("events", banks.events), ("scenes", banks.scenes)]:
-                parts = chunks([sound.clip for sound in sounds], -(-len(sounds) // workers))
-                list(processes.map(store_sources, parts, repeat(folder), repeat(role), repeat(settings)))
-            (out / ".seqsed").touch()
-            planned = chunks(save_plan(make_plan(banks, settings, folder), out), size)
-            list(processes.map(partial(write_clips, settings=settings, work=folder, out=out), planned))
-            list(
-                processes.map(
-                    _features, chunks(survey(find_audio(out)), size), repeat(FEATURES), repeat(folder)
-                )
-            )
+                prepare = partial(store_sources, work=folder, role=role, settings=settings)
+                list(processes.map(prepare, clip_shards([sound.clip for sound in sounds], workers)))
+            planned = even_shards(save_plan(make_plan(banks, settings, folder), out), workers)
+            for written in processes.map(
+                partial(write_clips, settings=settings, work=folder, out=out), planned
+            ):
+                remember(written)
+            list(processes.map(partial(_features, folder), clip_shards(survey(find_audio(out)), workers)))
 
         measure(work)
 
@@ -141,7 +138,7 @@ def peer(
 
         def work(out: Path, clips: int) -> None:
             out.mkdir(parents=True, exist_ok=True)
-            list(processes.map(partial(_scaper_shard, sources, out), chunks(range(clips), SHARD_CLIPS // 8)))
+            list(processes.map(partial(_scaper_shard, sources, out), chunks(range(clips), PEER_SHARD_CLIPS)))
 
         measure(work)
 

@@ -1,5 +1,6 @@
 """Checking and fingerprinting audio files before any work on them."""
 
+import io
 import os
 import time
 from collections.abc import Iterator, Mapping
@@ -11,14 +12,16 @@ from pathlib import Path
 from sedcore.audio.codecs import opened
 from sedcore.audio.read import mono_blocks
 from sedcore.errors import InputError
-from sedcore.files import cache_key, chunks, file_digest, read_json, write_json
+from sedcore.files import cache_key, chunks, digest_of, file_digest, read_json, write_json
 
 # A file could change again within one tick of the file system's clock, and keep its stamp.
 SETTLED_SECONDS = 0.05
 FILES_A_THREAD = 64
 
-# Each file's stamp, length, sample rate and digest, so that it is read once however often it is asked for.
-_surveyed: dict[str, tuple[str, float, int, str]] = {}
+# By path: a file's stamp, length, sample rate and digest.
+Surveys = dict[str, tuple[str, float, int, str]]
+# So that a file is read once however often it is asked for.
+_surveyed: Surveys = {}
 
 
 @dataclass(frozen=True)
@@ -49,11 +52,25 @@ def probe(path: Path, *, thorough: bool = False) -> tuple[float, int]:
         return seconds, decoder.rate
 
 
+def _stamp(status: os.stat_result) -> str:
+    return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+
+
+def survey_written(path: Path, content: bytes, samples: int, sample_rate: int) -> Surveys:
+    """Of a file that was just written with `content`. `remember` it, and it need not be read back."""
+    return {
+        str(path): (_stamp(path.stat()), samples / sample_rate, sample_rate, digest_of(io.BytesIO(content)))
+    }
+
+
+def remember(surveys: Surveys) -> None:
+    _surveyed.update(surveys)
+
+
 def _clip(name: str, path: Path) -> Clip | InputError:
     try:
         status = path.stat()
-        stamp = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
-        known = _surveyed.get(str(path))
+        stamp, known = _stamp(status), _surveyed.get(str(path))
         if not known or known[0] != stamp:
             is_settled = time.time() - status.st_ctime > SETTLED_SECONDS
             known = (stamp, *probe(path, thorough=True), file_digest(path))
@@ -68,7 +85,9 @@ def _clip(name: str, path: Path) -> Clip | InputError:
 
 def survey(paths: Mapping[str, Path], skipped: list[str] | None = None) -> list[Clip]:
     """The files as clips. One that is not sound audio is an error, or is added to `skipped` if given."""
-    with ThreadPoolExecutor(os.cpu_count()) as threads:
+    # Threads share out the reading and hashing. Over known files they would only fight for the interpreter.
+    is_new = any(str(path) not in _surveyed for path in paths.values())
+    with ThreadPoolExecutor(os.cpu_count() if is_new else 1) as threads:
         parts = chunks(list(paths.items()), FILES_A_THREAD)
         found = [one for part in threads.map(lambda part: [_clip(*p) for p in part], parts) for one in part]
     clips, faults = [c for c in found if isinstance(c, Clip)], [c for c in found if isinstance(c, InputError)]

@@ -15,7 +15,7 @@ from sedcore.metrics.scores import Scores, summarise
 
 TABLE = TypeAdapter(LabelTable)
 # Fixed, so that finished shards serve again with any number of workers.
-SHARD_CLIPS = 300
+CLIPS_A_RESULT = 300
 
 
 class DetectionShard(BaseModel, frozen=True):
@@ -64,7 +64,7 @@ def detection_shards(
 ) -> list[DetectionShard]:
     card = read_card(model)
     shards = []
-    for part in chunks(clips, SHARD_CLIPS):
+    for part in chunks(clips, CLIPS_A_RESULT):
         key = cache_key(
             card.weights, card.classes, card.recipe, changes, [(clip.name, clip.digest) for clip in part]
         )

@@ -20,8 +20,10 @@ class LabelKind(StrEnum):
     TAGS = "tags"
 
     def gives(self, other: "LabelKind") -> bool:
-        order = list(LabelKind)
-        return order.index(self) <= order.index(other)
+        return _RANKS[self] <= _RANKS[other]
+
+
+_RANKS = {kind: rank for rank, kind in enumerate(LabelKind)}
 
 
 class Format(StrEnum):

@@ -3,7 +3,7 @@
 import random
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import groupby
 from operator import attrgetter
 from pathlib import Path
@@ -12,7 +12,7 @@ from sedcore.errors import InputError, refuse
 from sedcore.labels.table import ClipLabels, Event, LabelTable
 from sedcore.mixing.bank import Sound, deal_folds, read_bank, split_bank
 from sedcore.mixing.settings import MixSettings
-from sedcore.mixing.sources import SILENT_RMS, rms, source_store
+from sedcore.mixing.sources import SILENT_RMS, source_store
 from sedcore.store import ArrayStore
 
 ATTEMPTS = 200
@@ -32,6 +32,9 @@ class Excerpt:
     label: str
     semitones: float = 0.0
     stretch: float = 1.0
+
+    def at(self, start: int) -> "Excerpt":
+        return Excerpt(self.file, self.digest, start, self.length, self.label, self.semitones, self.stretch)
 
 
 @dataclass(frozen=True)
@@ -135,7 +138,9 @@ def _choose_scene(
         sound = sounds[_below(rng, len(sounds))]
         scene = store[sound.clip.digest]
         start = _below(rng, len(scene) - length + 1)
-        if rms(scene[start : start + length : 17]) >= SILENT_RMS / 10:
+        excerpt = scene[start : start + length]
+        # Its first samples nearly always show that it is not silent.
+        if any(part.dot(part) >= length * (SILENT_RMS / 10) ** 2 for part in (excerpt[:1024], excerpt)):
             return Excerpt(sound.clip.name, sound.clip.digest, start, length, sound.label)
     raise InputError(f"{sounds[0].clip.path} and the other scenes are almost wholly silent")
 
@@ -169,7 +174,7 @@ def _place_events(
                 break
             taken = 0
             for event, shift in zip(lane, sorted(_below(rng, slack + 1) for _ in lane), strict=True):
-                placed.append(replace(event, start=taken + shift))
+                placed.append(event.at(taken + shift))
                 taken += event.length + gap
         else:
             return tuple(sorted(placed, key=lambda event: event.start))

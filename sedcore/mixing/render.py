@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from sedcore.audio.survey import Surveys, survey_written
 from sedcore.audio.write import encoded
 from sedcore.files import cache_key, claim_folder, read_json, remove_partial_files, write_bytes, write_json
 from sedcore.labels.table import LabelKind
@@ -30,27 +31,33 @@ def render_clip(clip: PlannedClip, events: ArrayStore, scenes: ArrayStore, snr_d
     mixture = scene * np.float32(10 ** (-snr_db / 20) / rms(scene))
     for event in clip.events:
         mixture[event.start : event.start + event.length] += events[event.digest]
-    return mixture * (PEAK / np.abs(mixture).max())
+    mixture *= PEAK / max(mixture.max(), -mixture.min())
+    return mixture
 
 
 def audio_path(out: Path, clip: PlannedClip) -> Path:
-    return out / clip.split / "audio" / clip.name
+    return out.joinpath(clip.split, "audio", clip.name)
 
 
 def _jams_path(out: Path, split: str, name: str) -> Path:
     return (out / split / "jams" / name).with_suffix(".jams")
 
 
-def write_clips(clips: Sequence[PlannedClip], settings: MixSettings, work: Path, out: Path) -> None:
+def write_clips(clips: Sequence[PlannedClip], settings: MixSettings, work: Path, out: Path) -> Surveys:
     events, scenes = source_store(work, "events", settings), source_store(work, "scenes", settings)
     scaper = ScaperEngine(events, scenes, settings, out) if settings.engine == "scaper" else None
+    written: Surveys = {}
     for clip in clips:
         if scaper:
             mixture = scaper.render(clip, _jams_path(out, clip.split, clip.name))
         else:
             mixture = render_clip(clip, events, scenes, settings.snr_db)
-        samples = np.rint(mixture * 32767).astype(np.int16)
-        write_bytes(audio_path(out, clip), encoded(samples, settings.sample_rate), durable=False)
+        mixture *= 32767
+        samples, path = np.rint(mixture, out=mixture).astype(np.int16), audio_path(out, clip)
+        content = encoded(samples, settings.sample_rate)
+        write_bytes(path, content, durable=False)
+        written |= survey_written(path, content, len(samples), settings.sample_rate)
+    return written
 
 
 def save_plan(plan: Plan, out: Path) -> list[PlannedClip]:
@@ -71,4 +78,5 @@ def save_plan(plan: Plan, out: Path) -> list[PlannedClip]:
         labels = plan.labels(split)
         for kind, name in LABEL_FILES.items():
             write_labels(out / split / name, labels, kind)
-    return [clip for clip in plan.clips if not audio_path(out, clip).exists()]
+    present = {file.parts[-3::2] for file in out.glob("*/audio/*")}
+    return [clip for clip in plan.clips if (clip.split, clip.name) not in present]

@@ -60,7 +60,7 @@ def detect(scores: Path | None, cron: str | None, **given: Any) -> None:
     if is_flow:
         from seqsed.services.server import prefect_server
 
-        with prefect_server(() if given["scheduler"] else workers.DETECTING):
+        with prefect_server(workers.DETECTING, given["scheduler"]):
             from seqsed.flows.detect import detect
 
             skipped = detect(**given)

@@ -52,7 +52,7 @@ def mix(events: Path, scenes: Path, out: Path, changes: tuple[str, ...], **given
 
     settings = mix_settings(changes, *(given[name] for name in ("seed", "clips", "snr", "overlap", "engine")))
     check_banks(events, scenes, out, settings)
-    with prefect_server(() if given["scheduler"] else workers.MIXING):
+    with prefect_server(workers.MIXING, given["scheduler"]):
         from seqsed.flows.mix import mix
 
         skipped = mix(events, scenes, out, settings, workers=given["workers"], scheduler=given["scheduler"])
@@ -92,7 +92,7 @@ def train(out: Path, **given: Any) -> None:
     if corpus.unused:
         click.echo(f"{corpus.unused} audio files have no row in the labels, and are left out.", err=True)
     plan_training(corpus, out, recipe=given["recipe"], changes=given["changes"])
-    with prefect_server(() if given["scheduler"] else workers.TRAINING):
+    with prefect_server(workers.TRAINING, given["scheduler"]):
         from seqsed.flows.train import train
 
         train(out=out, **given)
@@ -149,7 +149,7 @@ def _run_pipeline(events: Path, scenes: Path, out: Path, **given: Any) -> None:
     load_recipe(given["recipe"], changes)
     check_device(given["device"], given["scheduler"])
     check_banks(events, scenes, out, mixing)
-    with prefect_server(() if given["scheduler"] else workers.TRAINING):
+    with prefect_server(workers.TRAINING, given["scheduler"]):
         from seqsed.flows.pipeline import pipeline
 
         outcome = pipeline(events, scenes, out, **given)

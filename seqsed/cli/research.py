@@ -73,7 +73,7 @@ def compare(out: Path, **given: Any) -> None:
         check_banks(request.events, request.scenes, out, request.mixing_in_folds)
     else:
         request.design(out).first_runs(request.recipes, request.changes, out)
-    with prefect_server(() if given["scheduler"] else workers.TRAINING):
+    with prefect_server(workers.TRAINING, given["scheduler"]):
         from seqsed.flows.compare import compare
 
         comparison, skipped = compare(out, **given)

@@ -78,7 +78,7 @@ def retrain(cron: str | None, **given: Any) -> None:
         return set_schedule("retrain", cron, given["registry"], given | {"recipe": recipe})
     if not (outcome := current.nothing_new()):
         current.plan()
-        with prefect_server(() if given["scheduler"] else workers.TRAINING):
+        with prefect_server(workers.TRAINING, given["scheduler"]):
             from seqsed.flows.retrain import retrain
 
             outcome = retrain(**given)

@@ -1,10 +1,9 @@
 """The Dask cluster that a flow and its subflows share."""
 
 import logging
-import math
 import queue
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
@@ -19,7 +18,6 @@ from prefect import Task
 from prefect.settings import get_current_settings
 from prefect_dask import DaskTaskRunner
 
-from sedcore.audio.survey import Clip
 from sedcore.errors import SeqsedError
 from seqsed.console import reused, say, step
 from seqsed.flows.dashboard import show_link
@@ -28,12 +26,8 @@ from seqsed.tasks.base import Shard
 from seqsed.tasks.training import run_stage
 from seqsed.workers import ENVIRONMENT, START_METHOD
 
-T = TypeVar("T")
+R = TypeVar("R")
 
-# A Prefect task costs about 0.2 s of CPU, and a clip a millisecond or two.
-SHARD_CLIPS = 2000
-SHARD_SECONDS = 20_000
-SHARD_BYTES = 2**29
 POLL_SECONDS = 0.5
 # How long a cluster may be without a worker that could do the waiting work.
 DESERTED_SECONDS = 60
@@ -48,7 +42,7 @@ _shared: ContextVar["Cluster | None"] = ContextVar("cluster", default=None)
 
 class Call(NamedTuple):
     title: str
-    task: Task[..., None]
+    task: Task[..., Any]
     arguments: dict[str, Any]
 
 
@@ -97,50 +91,31 @@ class Cluster:
         """Training runs alone, so it takes the cores of all local workers."""
         return None if self.scheduler else min(self.workers, CPU_COUNT)
 
-    def shards(self, clips: Sequence[Clip]) -> list[list[Clip]]:
-        return self.even_shards(clips, [clip.seconds / SHARD_SECONDS for clip in clips])
-
-    def file_shards(self, paths: Mapping[str, Path]) -> list[dict[str, Path]]:
-        sizes = [path.stat().st_size / SHARD_BYTES if path.exists() else 0 for path in paths.values()]
-        return list(map(dict, self.even_shards(list(paths.items()), sizes)))
-
-    def even_shards(self, items: Sequence[T], sizes: Sequence[float] = ()) -> list[list[T]]:
-        """About equal: few enough to be cheap, and enough for every worker. A size of one fills a shard."""
-        sizes = [max(size, 1 / SHARD_CLIPS) for size in sizes or [0] * len(items)]
-        total, start = sum(sizes), 0.0
-        count = math.ceil(round(total, 6) / self.workers) * self.workers
-        shards: list[list[T]] = [[] for _ in range(count)]
-        for item, size in zip(items, sizes, strict=True):
-            shards[min(count - 1, int(count * (start + size / 2) / total))].append(item)
-            start += size
-        return [shard for shard in shards if shard]
-
-    def map(self, title: str, task: Task[..., None], shards: Sequence[Any], **shared: Any) -> None:
+    def map(self, title: str, task: Task[..., R], shards: Sequence[Any], **shared: Any) -> list[R]:
         """Run `task` on every shard, with a progress bar. The first failure is raised."""
         titles = (f"{title} {number}/{len(shards)}" for number in range(1, len(shards) + 1))
-        self.chains(
-            title,
-            [
-                [Call(own, task, {"shard": Shard(shard), **shared})]
-                for own, shard in zip(titles, shards, strict=True)
-            ],
+        calls = (
+            Call(own, task, {"shard": Shard(shard), **shared})
+            for own, shard in zip(titles, shards, strict=True)
         )
+        return self.chains(title, [[call] for call in calls])
 
-    def chains(self, title: str, chains: Sequence[Sequence[Call]]) -> None:
-        """Run the calls of each chain in order, and the chains side by side."""
+    def chains(self, title: str, chains: Sequence[Sequence[Call]]) -> list[Any]:
+        """Run the calls of each chain in order, and the chains side by side. Results are in no order."""
         if not any(chains):
             reused(title)
-            return
+            return []
         with step(title) as current:
-            self._complete(chains, current.update)
+            results = self._complete(chains, current.update)
             current.summary = "done"
+        return results
 
     def run(
         self, title: str, task: Task[..., None], on_wait: Callable[[], None] = lambda: None, **arguments: Any
     ) -> None:
         self._complete([[Call(title, task, arguments)]], lambda _: on_wait())
 
-    def _complete(self, chains: Sequence[Sequence[Call]], on_wait: Callable[[float], None]) -> None:
+    def _complete(self, chains: Sequence[Sequence[Call]], on_wait: Callable[[float], None]) -> list[Any]:
         waiting, finished = {}, queue.SimpleQueue[distributed.Future[Any]]()
         for chain in chains:
             future = None
@@ -148,10 +123,10 @@ class Cluster:
                 future = self._submit(call, after=future)
                 waiting[future.wrapped_future] = (future, call)
                 future.wrapped_future.add_done_callback(finished.put)
-        total, staffed_at = len(waiting), time.monotonic()
+        results, total, staffed_at = [], len(waiting), time.monotonic()
         while waiting:
             with suppress(queue.Empty):
-                _result(*waiting.pop(finished.get(timeout=POLL_SECONDS)))
+                results.append(_result(*waiting.pop(finished.get(timeout=POLL_SECONDS))))
             on_wait(1 - len(waiting) / total)
             if waiting and self._is_staffed([call for _, call in waiting.values()]):
                 staffed_at = time.monotonic()
@@ -159,6 +134,7 @@ class Cluster:
                 raise SeqsedError(
                     "the Dask workers are gone; finished work is kept, so run again with new ones"
                 )
+        return results
 
     def _is_staffed(self, calls: Sequence[Call]) -> bool:
         if not self.scheduler:
@@ -180,9 +156,9 @@ class Cluster:
             return self._runner.submit(task, call.arguments, wait_for=after and [after])
 
 
-def _result(future: Any, call: Call) -> None:
+def _result(future: Any, call: Call) -> Any:
     try:
-        future.result()
+        return future.result()
     except distributed.KilledWorker:
         raise SeqsedError(
             f"{call.title}: every worker that tried it died, perhaps for lack of memory"

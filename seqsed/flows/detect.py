@@ -13,6 +13,7 @@ from sedcore.detection.batch import Batch
 from sedcore.detection.delivery import Delivery
 from sedcore.detection.trial import DetectionShard, detection_shards
 from sedcore.labels.table import Format
+from sedcore.sharding import file_shards
 from seqsed.console import say
 from seqsed.flows import dashboard
 from seqsed.flows.cluster import Cluster, dask_cluster
@@ -53,7 +54,11 @@ def detect(
                 workers, scheduler, device, [batch.model, *as_list(audio)], out.parent
             ) as cluster:
                 cluster.map(
-                    "Detect", detect_in_files, cluster.file_shards(pending), batch=batch, device=device
+                    "Detect",
+                    detect_in_files,
+                    file_shards(pending, cluster.workers),
+                    batch=batch,
+                    device=device,
                 )
         outcome = batch.outcome(paths, list(pending))
         table = delivery.hand_over(outcome)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from sedcore.audio.survey import Clip
 from sedcore.features.settings import FeatureSettings
+from sedcore.sharding import clip_shards
 from seqsed.flows.cluster import Cluster
 from seqsed.tasks.training import extract_features
 
@@ -12,5 +13,5 @@ from seqsed.tasks.training import extract_features
 def ensure_features(
     cluster: Cluster, title: str, clips: Sequence[Clip], settings: FeatureSettings, work: Path
 ) -> None:
-    shards = cluster.shards(settings.store(work).missing(clips))
+    shards = clip_shards(settings.store(work).missing(clips), cluster.workers)
     cluster.map(title, extract_features, shards, settings=settings, work=work)

@@ -2,11 +2,13 @@
 
 from pathlib import Path
 
+from sedcore.audio.survey import remember
 from sedcore.files import WORK_FOLDER, claim_folder
 from sedcore.mixing.plan import make_plan, read_banks
 from sedcore.mixing.render import save_plan
 from sedcore.mixing.settings import MixSettings
 from sedcore.mixing.sources import Role, source_store
+from sedcore.sharding import clip_shards, even_shards
 from seqsed.flows.cluster import dask_cluster
 from seqsed.flows.dashboard import watched_flow
 from seqsed.tasks.mixing import prepare_sources, render_clips
@@ -32,9 +34,10 @@ def mix(
     with dask_cluster(workers, scheduler, "cpu", [events, scenes], out) as cluster:
         for role in ROLES:
             new = source_store(work, role, settings).missing([sound.clip for sound in getattr(banks, role)])
-            shards = cluster.shards(new)
+            shards = clip_shards(new, cluster.workers)
             cluster.map(f"Prepare {role}", prepare_sources, shards, work=work, role=role, settings=settings)
         plan = make_plan(banks, settings, work)
-        unrendered = cluster.even_shards(save_plan(plan, out))
-        cluster.map("Mix", render_clips, unrendered, settings=settings, work=work, out=out)
+        unrendered = even_shards(save_plan(plan, out), cluster.workers)
+        for written in cluster.map("Mix", render_clips, unrendered, settings=settings, work=work, out=out):
+            remember(written.contents)
     return [f"{path}: is silent" for path in plan.silent]

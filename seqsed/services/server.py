@@ -29,15 +29,17 @@ OWN_DATABASE_SETTINGS = {"PREFECT_SERVER_SERVICES_DB_VACUUM_ENABLED": "true"}
 
 
 @contextmanager
-def prefect_server(workers_import: Sequence[str] = (), *, lasting_port: int | None = None) -> Iterator[bool]:
+def prefect_server(
+    workers_import: Sequence[str] = (), scheduler: str | None = None, *, lasting_port: int | None = None
+) -> Iterator[bool]:
     """Use `PREFECT_API_URL`, or else the server of `seqsed up`, or else run one for the length of the block.
 
     One run on a `lasting_port` is the server of `seqsed up`. Yields whether this call started the server.
-    Enter this before Prefect is imported.
+    Local workers import meanwhile, unless there is a `scheduler`. Enter this before Prefect is imported.
     """
     set_defaults(for_command=True)
     os.environ["NO_PROXY"] = ",".join(filter(None, [os.environ.get("NO_PROXY"), HOST]))
-    home = history_folder()
+    home, workers_import = history_folder(), () if scheduler else workers_import
     with ExitStack() as stack:
         if url := os.environ.get("PREFECT_API_URL") or _lasting_server(home):
             os.environ["PREFECT_API_URL"] = url
@@ -83,7 +85,8 @@ def _start(stack: ExitStack, home: Path, lasting_port: int | None, workers_impor
         stack.callback(server.stop)
         # The imports take about as long as starting the server, so all happen at once.
         preload(workers_import)
-        importlib.import_module("prefect_dask")
+        for module in ("prefect_dask", *(["distributed.dashboard.scheduler"] if workers_import else [])):
+            importlib.import_module(module)
         deadline = time.monotonic() + START_SECONDS
         while not _is_listening(port):
             if server.process.poll() is not None or time.monotonic() > deadline:

@@ -23,7 +23,7 @@ def whole_process() -> AbstractContextManager[bool]:
 
 
 class Shard(Generic[R]):
-    """One task's work, as bytes: Prefect and Dask walk and pickle any other argument many times."""
+    """One task's work or result, as bytes: Prefect and Dask walk and pickle any other value many times."""
 
     def __init__(self, contents: R) -> None:
         self._pickled = pickle.dumps(contents)

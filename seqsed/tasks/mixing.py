@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 from pathlib import Path
 
-from sedcore.audio.survey import Clip
+from sedcore.audio.survey import Clip, Surveys
 from sedcore.mixing.plan import PlannedClip
 from sedcore.mixing.render import write_clips
 from sedcore.mixing.settings import MixSettings
@@ -18,6 +18,8 @@ def prepare_sources(shard: Shard[Sequence[Clip]], work: Path, role: Role, settin
 
 
 @step_task("Render clips")
-def render_clips(shard: Shard[Sequence[PlannedClip]], settings: MixSettings, work: Path, out: Path) -> None:
+def render_clips(
+    shard: Shard[Sequence[PlannedClip]], settings: MixSettings, work: Path, out: Path
+) -> Shard[Surveys]:
     with whole_process() if settings.engine == "scaper" else nullcontext():
-        write_clips(shard.contents, settings, work, out)
+        return Shard(write_clips(shard.contents, settings, work, out))

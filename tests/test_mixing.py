@@ -8,14 +8,17 @@ from conftest import mix_here
 from hypothesis import given
 from hypothesis import strategies as st
 
+from sedcore.audio.find import find_audio
+from sedcore.audio.survey import remember, survey
 from sedcore.errors import InputError
 from sedcore.labels.read import read_labels
 from sedcore.labels.table import reduce_table
 from sedcore.mixing.bank import read_bank, split_bank
 from sedcore.mixing.plan import read_banks
-from sedcore.mixing.render import LABEL_FILES
+from sedcore.mixing.render import LABEL_FILES, write_clips
 from sedcore.mixing.settings import MixSettings
 from sedcore.mixing.sources import prepare_event, prepare_scene, source_store
+from sedcore.sharding import even_shards
 
 
 def audio_bytes(out):
@@ -59,6 +62,25 @@ def test_shards_do_not_matter_and_a_new_plan_leaves_nothing_stale(banks, tmp_pat
     assert audio_bytes(tmp_path / "a")["train_00000.wav"] != audio_bytes(tmp_path / "b")["train_00000.wav"]
     mix_here(*banks, tmp_path / "b", MixSettings(clips=10), shard=3)
     assert audio_bytes(tmp_path / "a") == audio_bytes(tmp_path / "b")
+
+
+def test_the_mixer_knows_its_clips_as_if_it_had_read_them_back(banks, tmp_path):
+    plan = mix_here(*banks, tmp_path / "a", MixSettings(clips=5))
+    written = write_clips(plan.clips, plan.settings, tmp_path / "a-work", tmp_path / "b")
+    read = survey(find_audio(tmp_path / "a"))
+    remember(written)
+    assert [known[1:] for _, known in sorted(written.items())] == [
+        (c.seconds, c.sample_rate, c.digest) for c in read
+    ]
+    shutil.copy(read[0].path, tmp_path / "b" / read[1].name)
+    assert survey(find_audio(tmp_path / "b"))[1].digest == read[0].digest
+
+
+@given(st.lists(st.floats(0, 0.6), max_size=60), st.integers(1, 5))
+def test_shards_keep_every_item_in_order_and_stay_near_full(fills, workers):
+    shards = even_shards(range(len(fills)), workers, fills)
+    assert [item for shard in shards for item in shard] == list(range(len(fills)))
+    assert all(sum(fills[item] for item in shard) <= 1.001 + max(fills) for shard in shards)
 
 
 def test_only_different_classes_overlap(banks, tmp_path):

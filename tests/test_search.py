@@ -9,10 +9,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sedcore.decoding.durations import LONGEST, fit_durations
+from sedcore.decoding.events import Evidence, decode_events
 from sedcore.decoding.search import Link, best_chain, best_events
 from sedcore.labels.chain import chain_of
 from sedcore.labels.table import ClipLabels, LabelKind
 from sedcore.losses.alignment import chain_posteriors, tag_posteriors
+from sedcore.networks.frame_net import FrameNet
+from sedcore.recipes.load import load_recipe
 
 FRAMES, COLUMNS = 6, 2
 seeds = st.integers(0, 10**6)
@@ -107,3 +110,14 @@ def test_lengths_follow_each_class_and_a_rare_class_borrows():
     assert np.exp(lengths).sum(axis=1) == pytest.approx(1, abs=1e-4)
     assert lengths[:2].argmax(axis=1).tolist() == [9, LONGEST - 1]
     assert min(lengths[2, 9], lengths[2, -1]) > lengths[2, 30] + 3
+
+
+@pytest.mark.parametrize(("log_odds", "events"), [(0, 0), (3, 1)])
+def test_the_frame_bonus_alone_makes_no_event_of_a_long_hum(log_odds, events):
+    recipe = load_recipe("auto")
+    network = FrameNet(recipe.network, 64, 1)
+    network.durations.copy_(torch.from_numpy(fit_durations([0] * 100, [20] * 100, 1)))
+    logits = torch.tensor([0.0, log_odds, -9, -4, -4]).repeat(1, 150, 1)
+    evidence = Evidence.of(logits, network, recipe.decoder)
+    assert len(evidence.one_at_a_time()[0].segments) == 1
+    assert len(decode_events(evidence)[0].spans) == events

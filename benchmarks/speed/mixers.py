@@ -73,16 +73,17 @@ def pool(
     """The flow's own `sedcore` calls."""
     from sedcore.mixing.plan import make_plan, read_banks
     from sedcore.mixing.render import save_plan, write_clips
-    from sedcore.mixing.sources import store_sources
+    from sedcore.mixing.sources import ROLES, store_sources
 
     with ProcessPoolExecutor(workers, initializer=_one_thread) as processes:
 
         def work(out: Path, clips: int) -> None:
             settings, folder = MixSettings(clips=clips), claim_folder(out) / WORK_FOLDER
             banks = read_banks(events, scenes, settings)
-            for role, sounds in [("events", banks.events), ("scenes", banks.scenes)]:
+            for role in ROLES:
+                sources = [sound.clip for sound in getattr(banks, role)]
                 prepare = partial(store_sources, work=folder, role=role, settings=settings)
-                list(processes.map(prepare, clip_shards([sound.clip for sound in sounds], workers)))
+                list(processes.map(prepare, clip_shards(sources, workers)))
             planned = even_shards(save_plan(make_plan(banks, settings, folder), out), workers)
             for written in processes.map(
                 partial(write_clips, settings=settings, work=folder, out=out), planned

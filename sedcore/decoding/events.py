@@ -92,12 +92,23 @@ class Evidence:
             found[clip] += [(start, end, int(label)) for start, end, _ in path.segments]
         return found
 
+    def unaided(self, clip: int, start: int, end: int, label: int) -> float:
+        """An event's score without the frame bonus, which over many frames can make one out of a hum."""
+        frames = self.which[clip, start:end, label] + self.active[clip, start:end]
+        bonus = self.settings.frame_weight * self.settings.frame_bonus * (end - start)
+        edges = self.onsets[clip, start] + self.offsets[clip, end - 1]
+        return float(frames.sum() - bonus + edges + self.lengths[label, : end - start][-1])
+
     def span(self, clip: int, start: int, end: int, label: int) -> Span:
         return Span(start, end, label, float(self.probabilities[clip, start:end, label].mean()))
 
 
 def decode_events(evidence: Evidence) -> list[Decoded]:
-    settings = evidence.settings
+    settings, decoded = evidence.settings, []
     found = evidence.class_by_class() if settings.overlap else [p.segments for p in evidence.one_at_a_time()]
-    spans = ([evidence.span(clip, *segment) for segment in segments] for clip, segments in enumerate(found))
-    return [Decoded([span for span in own if span.confidence >= settings.min_confidence]) for own in spans]
+    for clip, segments in enumerate(found):
+        spans = (
+            evidence.span(clip, *s) for s in segments if evidence.unaided(clip, *s) >= settings.min_score
+        )
+        decoded.append(Decoded([span for span in spans if span.confidence >= settings.min_confidence]))
+    return decoded

@@ -13,6 +13,7 @@ from sedcore.mixing.settings import MixSettings
 from sedcore.store import ArrayStore
 
 Role = Literal["events", "scenes"]
+ROLES: tuple[Role, ...] = ("events", "scenes")
 
 BLOCK_SECONDS = 0.01
 # Three steps of 16-bit audio, so that dither counts as silence.

@@ -3,6 +3,7 @@
 import math
 import statistics
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -43,9 +44,13 @@ IN_A_HURRY = {
     "features.bands": 64,
     "network.channels": [8, 16, 32, 48],
     "network.width": 96,
+    "network.dilations": [2],
     "network.dropout": 0,
-    "training.learning_rate": 0.02,
-    "stages.aligner.time_share": 0.7,
+    "training.learning_rate": 0.012,
+    "training.augmentation.shift": 0,
+    "training.augmentation.mask": 0,
+    "stages.detector.objective.crop_frames": 48,
+    "stages.aligner.time_share": 0.4,
     "stages.aligner.network.channels": [8, 16, 32],
     "stages.aligner.network.width": 64,
     "stages.aligner.training.optimiser": "muon",
@@ -86,19 +91,17 @@ def adapted_recipe(
     seconds = min(MOST_SAMPLED_SECONDS, SAMPLED_SECONDS * SAMPLED_CLIPS / len(sampled))
     glimpses = {clip: _glimpse(clip, len(table[clip.name].labels), seconds) for clip in sampled}
     sample_rate = _sample_rate(glimpses)
-    choices = [
-        sample_rate,
-        *_framing(clips, table, _event_seconds(glimpses, table), sample_rate.value),
-        *_steps(table, sum(clip.seconds for clip in unlabelled) / sum(clip.seconds for clip in clips)),
-        *_trust_in_energy(glimpses),
-        _overlap(table),
-    ]
+    unlabelled_ratio = sum(clip.seconds for clip in unlabelled) / sum(clip.seconds for clip in clips)
+    steps = _steps(table, unlabelled_ratio)
 
-    def with_choices() -> Recipe:
+    def with_choices(choices: Sequence[Choice]) -> Recipe:
         return load_recipe(name, changes, chosen=[*(f"{c.setting}={c.value}" for c in choices), *kept])
 
-    choices = list({c.setting: c for c in [*choices, *_hurry(with_choices().training)]}.values())
-    recipe = with_choices()
+    hurry = _hurry(with_choices([sample_rate, *steps]).training)
+    framing = _framing(clips, table, _event_seconds(glimpses, table), sample_rate.value, bool(hurry))
+    made = [sample_rate, *framing, *steps, *_trust_in_energy(glimpses), _overlap(table), *hurry]
+    choices = list({choice.setting: choice for choice in made}.values())
+    recipe = with_choices(choices)
     idle = set() if unlabelled else {"labelling", "student"}
     if all(labels.kind is LabelKind.TIMED for labels in table.values()):
         idle |= {"aligner", "alignment"}
@@ -137,6 +140,8 @@ def _hurry(training: TrainingSettings) -> list[Choice]:
     return [Choice(setting=setting, value=value, reason=reason) for setting, value in IN_A_HURRY.items()]
 
 
+# A command plans once to fail early, and its flow plans again.
+@lru_cache(SAMPLED_CLIPS)
 def _glimpse(clip: Clip, events: int, most_seconds: float) -> Glimpse:
     rate, seconds = clip.sample_rate, min(clip.seconds, most_seconds)
     samples = read_audio(clip.path, sample_rate=rate, start=clip.start, max_seconds=seconds)
@@ -181,7 +186,7 @@ def _event_seconds(glimpses: dict[Clip, Glimpse], table: LabelTable) -> float:
 
 
 def _framing(
-    clips: Sequence[Clip], table: LabelTable, event_seconds: float, sample_rate: int
+    clips: Sequence[Clip], table: LabelTable, event_seconds: float, sample_rate: int, is_hurried: bool
 ) -> list[Choice]:
     shortest_window = min(8.0, 256_000 / sample_rate)
     frame = min(LONGEST_FRAME_MS, 2.0 ** round(math.log2(1000 * event_seconds / TYPICAL)))
@@ -190,7 +195,7 @@ def _framing(
     while frame * np.quantile(densities, 0.98, method="lower") > 500:
         frame /= 2
     frame = max(frame, shortest_window / 2)
-    stride = 4 if frame / 2 >= shortest_window else 2
+    stride = 4 if frame / 2 >= shortest_window and not is_hurried else 2
     window = max(frame / 2, shortest_window)
     bands = 128 if window * sample_rate >= 512_000 else 64
     typical = f"events last about {1000 * event_seconds:.0f} ms"

@@ -137,6 +137,7 @@ class SearchSettings(Settings):
     edge_weight: float = Field(1.0, ge=0, description="Of the onset and offset scores")
     length_weight: float = Field(1.0, ge=0, description="Of each class's distribution of lengths")
     event_bonus: float = Field(2.0, description="Added for each event")
+    min_score: float = Field(-6.0, description="An event that scores less without the frame bonus is dropped")
     min_confidence: float = Field(0.0, ge=0, le=1)
 
 

@@ -7,13 +7,11 @@ from sedcore.files import WORK_FOLDER, claim_folder
 from sedcore.mixing.plan import make_plan, read_banks
 from sedcore.mixing.render import save_plan
 from sedcore.mixing.settings import MixSettings
-from sedcore.mixing.sources import Role, source_store
+from sedcore.mixing.sources import ROLES, source_store
 from sedcore.sharding import clip_shards, even_shards
 from seqsed.flows.cluster import dask_cluster
 from seqsed.flows.dashboard import watched_flow
 from seqsed.tasks.mixing import prepare_sources, render_clips
-
-ROLES: tuple[Role, ...] = ("events", "scenes")
 
 
 @watched_flow("mix")

@@ -43,8 +43,9 @@ def train(
 
 
 def train_job(cluster: Cluster, job: TrainingJob, out: Path, device: str) -> None:
-    for choice in job.choices:
-        say(f"Chose {choice.setting}={choice.value}: {choice.reason}")
+    for reason in dict.fromkeys(choice.reason for choice in job.choices):
+        settings = (f"{choice.setting}={choice.value}" for choice in job.choices if choice.reason == reason)
+        say(f"Chose {', '.join(settings)}: {reason}")
     ensure_features(cluster, "Training features", job.all_clips, job.recipe.features, job.work)
     manifest = job.save()
     for index in range(len(job.recipe.stages)):

@@ -1,6 +1,7 @@
 """The Prefect server that a command reports to."""
 
 import importlib
+import logging
 import os
 import socket
 import time
@@ -38,6 +39,8 @@ def prefect_server(
     Local workers import meanwhile, unless there is a `scheduler`. Enter this before Prefect is imported.
     """
     set_defaults(for_command=True)
+    # Or Prefect prints a traceback for each batch of logs that a lost server misses.
+    logging.raiseExceptions = False
     os.environ["NO_PROXY"] = ",".join(filter(None, [os.environ.get("NO_PROXY"), HOST]))
     home, workers_import = history_folder(), () if scheduler else workers_import
     with ExitStack() as stack:

@@ -39,7 +39,7 @@ def prefect_server(
     Local workers import meanwhile, unless there is a `scheduler`. Enter this before Prefect is imported.
     """
     set_defaults(for_command=True)
-    # Or Prefect prints a traceback for each batch of logs that a lost server misses.
+    # Or Prefect prints an error for each batch of logs that a lost server misses.
     logging.raiseExceptions = False
     os.environ["NO_PROXY"] = ",".join(filter(None, [os.environ.get("NO_PROXY"), HOST]))
     home, workers_import = history_folder(), () if scheduler else workers_import

@@ -20,6 +20,7 @@ from benchmarks.speed.timing import (
     run,
     seconds_of,
     slower,
+    span,
     timed,
 )
 from sedcore.audio.read import read_audio
@@ -79,11 +80,14 @@ def mixing(inputs: Inputs) -> Iterator[Row]:
 
 
 def overhead(inputs: Inputs) -> Iterator[Row]:
-    two, bare, one = (
-        _mix(inputs, way, workers, "warm")[1] for way, workers in [("flow", 2), ("pool", 2), ("flow", 1)]
+    two, bare, one, bare_one = (
+        _mix(inputs, way, workers, "warm")[1] for workers in (2, 1) for way in ("flow", "pool")
     )
     yield slower("that flow, after start-up", two, bare, "a bare process pool", 1.1)
     yield faster("that flow on two workers", two, one, "one worker", 1.8)
+    yield Row(
+        "the bare pool on two workers", span(bare), f"one worker: {span(bare_one)}", f"{bare_one / bare:.1f}×"
+    )
 
 
 def memory(inputs: Inputs) -> Iterator[Row]:
@@ -129,6 +133,6 @@ def _time_to_useful(inputs: Inputs, recipe: str, labels: str, first_budget: int)
 
 
 def learning(inputs: Inputs) -> Iterator[Row]:
-    ours = _time_to_useful(inputs, "auto", "sequence.tsv", 20)
+    ours = _time_to_useful(inputs, "auto", "sequence.tsv", 40)
     peer = _time_to_useful(inputs, "strong-crnn", "strong.tsv", 112)
     yield faster("`train` to 50% segment F on mix41, from order", ours, peer, "`strong-crnn` from times", 3)

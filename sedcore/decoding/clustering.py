@@ -28,7 +28,7 @@ def greedy_spikes(probabilities: np.ndarray) -> list[Spike]:
 
 
 def _first_centres(points: np.ndarray) -> np.ndarray:
-    """The means on each side of the main axis: a closer start than k-means++, and far cheaper."""
+    """The means on each side of the main axis: as good a start as k-means++, and far cheaper."""
     mean = points.mean(axis=0)
     centred = points - mean
     along = centred @ centred[np.abs(centred @ mean).argmax()]

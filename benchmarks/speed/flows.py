@@ -134,5 +134,5 @@ def _time_to_useful(inputs: Inputs, recipe: str, labels: str, first_budget: int)
 
 def learning(inputs: Inputs) -> Iterator[Row]:
     ours = _time_to_useful(inputs, "auto", "sequence.tsv", 40)
-    peer = _time_to_useful(inputs, "strong-crnn", "strong.tsv", 112)
+    peer = _time_to_useful(inputs, "strong-crnn", "strong.tsv", 80)
     yield faster("`train` to 50% segment F on mix41, from order", ours, peer, "`strong-crnn` from times", 3)

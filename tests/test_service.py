@@ -13,6 +13,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import httpx
+import psutil
 import pytest
 import soundfile
 from conftest import SET_TINY, TINY, Up, eventually, seqsed
@@ -206,7 +207,9 @@ def test_other_sites_cannot_call_the_server(up):
         403,
         403,
     ]
-    listening = [c for process in up.family() for c in process.net_connections() if c.status == "LISTEN"]
+    # Not process by process, since an earlier test's flow run may be ending.
+    own = {process.pid for process in up.family()}
+    listening = [c for c in psutil.net_connections() if c.pid in own and c.status == "LISTEN"]
     assert {connection.laddr.ip for connection in listening} == {"127.0.0.1"}
 
 

@@ -21,7 +21,7 @@ from sedcore.files import chunks
 from sedcore.mixing.plan import make_plan, read_banks
 from sedcore.mixing.render import save_plan, write_clips
 from sedcore.mixing.settings import MixSettings
-from sedcore.mixing.sources import store_sources
+from sedcore.mixing.sources import ROLES, store_sources
 from sedcore.mixing.synthetic import write_synthetic_bank
 from sedcore.training.stages import run_job
 from seqsed.environment import NO_USAGE_REPORTS
@@ -109,8 +109,8 @@ def browser():
 def mix_here(events, scenes, out, settings, shard=1000):
     """The mix flow's steps, without Prefect."""
     work, banks = out.with_name(out.name + "-work"), read_banks(events, scenes, settings)
-    for role, sounds in [("events", banks.events), ("scenes", banks.scenes)]:
-        for part in chunks([sound.clip for sound in sounds], shard):
+    for role in ROLES:
+        for part in chunks([sound.clip for sound in getattr(banks, role)], shard):
             store_sources(part, work, role, settings)
     plan = make_plan(banks, settings, work)
     for part in chunks(save_plan(plan, out), shard):

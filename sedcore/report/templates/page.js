@@ -1,8 +1,8 @@
 for (const clip of document.querySelectorAll(".clip")) {
-  const audio = clip.querySelector("audio");
-  const panels = clip.querySelector(".panels");
-  const playhead = clip.querySelector(".playhead");
-  const [left, right] = panels.dataset.axis.split(" ").map(Number);
+  const audio = /** @type {HTMLAudioElement} */ (clip.querySelector("audio"));
+  const panels = /** @type {HTMLElement} */ (clip.querySelector(".panels"));
+  const playhead = /** @type {HTMLElement} */ (clip.querySelector(".playhead"));
+  const [left, right] = /** @type {string} */ (panels.dataset.axis).split(" ").map(Number);
   const follow = () => {
     playhead.style.display = "block";
     playhead.style.left = `${100 * (left + ((right - left) * audio.currentTime) / audio.duration)}%`;
@@ -21,11 +21,15 @@ for (const clip of document.querySelectorAll(".clip")) {
   });
 }
 
-for (const heading of document.querySelectorAll(".sortable thead th")) {
+for (const heading of /** @type {NodeListOf<HTMLTableCellElement>} */ (
+  document.querySelectorAll(".sortable thead th")
+)) {
   let direction = -1;
   heading.addEventListener("click", () => {
-    const body = heading.closest("table").tBodies[0];
+    const body = /** @type {HTMLTableElement} */ (heading.closest("table")).tBodies[0];
+    /** @param {HTMLTableRowElement} row */
     const text = (row) => row.cells[heading.cellIndex].textContent;
+    /** @type {(a: HTMLTableRowElement, b: HTMLTableRowElement) => number} */
     const order = (a, b) => parseFloat(text(a)) - parseFloat(text(b)) || text(a).localeCompare(text(b));
     direction = -direction;
     body.append(...[...body.rows].sort((a, b) => direction * order(a, b)));
@@ -33,7 +37,7 @@ for (const heading of document.querySelectorAll(".sortable thead th")) {
 }
 
 for (const example of document.querySelectorAll(".example")) {
-  const audio = example.querySelector("audio");
+  const audio = /** @type {HTMLAudioElement} */ (example.querySelector("audio"));
   example.addEventListener("click", () => {
     for (const other of document.querySelectorAll("audio")) other.pause();
     audio.currentTime = 0;
@@ -44,10 +48,12 @@ for (const example of document.querySelectorAll(".example")) {
   }
 }
 
-for (const timeline of document.querySelectorAll(".timeline")) {
-  const places = JSON.parse(timeline.dataset.places);
+for (const timeline of /** @type {NodeListOf<HTMLElement>} */ (document.querySelectorAll(".timeline"))) {
+  /** @type {string[]} */
+  const places = JSON.parse(/** @type {string} */ (timeline.dataset.places));
+  const place = /** @type {HTMLElement} */ (document.getElementById("place"));
   timeline.addEventListener("pointerover", ({ target }) => {
-    if (!target.dataset.n) return;
-    document.getElementById("place").textContent = `${target.dataset.n} from ${places[target.getAttribute("x")]}`;
+    if (!(target instanceof SVGElement) || !target.dataset.n) return;
+    place.textContent = `${target.dataset.n} from ${places[Number(target.getAttribute("x"))]}`;
   });
 }

@@ -4,6 +4,9 @@ import { call, Refusal, Saver } from "./server.js";
 import * as view from "./view.js";
 import { $ } from "./view.js";
 
+/** @import { Answer, Facts, Status } from "./server.js" */
+/** @import { Clip, Handle } from "./view.js" */
+
 const POLL_MS = 1000;
 const SPEEDS = [1, 0.5, 0.25];
 const KEPT_CLIPS = 8;
@@ -12,14 +15,22 @@ const NUDGES_A_CLIP = 500;
 const UNLABELLED = { sequence: null, times: null };
 
 const player = Object.assign(new Audio(), { preservesPitch: false });
+/** @type {Map<string, Promise<[Facts, Blob, Blob]>>} */
 const loaded = new Map();
+/** @type {{ name: string, answer: Answer }[]} */
 const undoable = [];
+/** @type {string[]} */
 const visited = [];
+/** @type {Pick<Status, "classes" | "queue" | "model" | "file">} */
 let status = { classes: [], queue: [], model: 0, file: "" };
-let clip = { name: "", answer: UNLABELLED };
+/** @type {Clip} */
+let clip = { name: "", seconds: 0, answer: UNLABELLED };
+/** @type {number | null} */
 let picked = null;
+/** @type {string | null | undefined} */
 let upcoming = null;
 
+/** @param {string} text */
 const tell = (text) => ($("message").textContent = text);
 const draw = () => view.showAnswer(clip, picked);
 const saver = new Saver(
@@ -32,16 +43,24 @@ const saver = new Saver(
   },
 );
 
-// Actions run in turn, so that a key pressed just after Enter goes to the next clip.
+/** @type {Promise<unknown>} */
 let turn = Promise.resolve();
+
+/**
+ * Actions run in turn, so that a key pressed just after Enter goes to the next clip.
+ * @param {() => unknown} action
+ */
 function act(action) {
-  turn = turn.then(action).catch((error) => tell(error instanceof TypeError ? "The server does not answer." : error.message));
+  turn = turn
+    .then(action)
+    .catch((error) => tell(error instanceof TypeError ? "The server does not answer." : error.message));
 }
 
 async function refresh() {
   const before = status.model;
-  status = await call("status", { order: $("order").value });
-  view.showStatus(status, clip.name, (name) => act(() => open(name)));
+  const latest = await call("status", { order: $("order").value });
+  status = latest;
+  view.showStatus(latest, clip.name, (name) => act(() => open(name)));
   drawClasses();
   view.showSaving(saver, status.file);
   if (status.model !== before && clip.seconds) {
@@ -56,35 +75,40 @@ function drawClasses() {
   view.showClasses(status.classes, $("search").value, (label) => (leaveSearch(), act(() => add(label))));
 }
 
+/** @param {string} name */
 function load(name) {
-  if (!loaded.has(name)) {
-    const parts = Promise.all(["clip", "picture", "sound"].map((part) => call(part, { name })));
+  let parts = loaded.get(name);
+  if (!parts) {
+    parts = Promise.all([call("clip", { name }), call("picture", { name }), call("sound", { name })]);
     parts.catch(() => loaded.delete(name));
     loaded.set(name, parts);
-    if (loaded.size > KEPT_CLIPS) loaded.delete(loaded.keys().next().value);
+    if (loaded.size > KEPT_CLIPS) loaded.delete([...loaded.keys()][0]);
   }
-  return loaded.get(name);
+  return parts;
 }
 
+/** @param {string} name */
 async function open(name, { remember = true } = {}) {
-  const unreadable = (error) => (error instanceof Refusal ? [{ fault: error.message }] : Promise.reject(error));
+  /** @type {(error: unknown) => [{ seconds: 0, fault: string }, undefined?, undefined?] | Promise<never>} */
+  const unreadable = (error) =>
+    error instanceof Refusal ? [{ seconds: 0, fault: error.message }] : Promise.reject(error);
   const unsaved = saver.latest(name);
   const [answer, [facts, picture, sound]] = await Promise.all([call("answer", { name }), load(name).catch(unreadable)]);
   if (remember && clip.name) visited.push(clip.name);
-  for (const address of [clip.picture, clip.sound]) URL.revokeObjectURL(address);
+  for (const address of [clip.picture, clip.sound]) if (address) URL.revokeObjectURL(address);
   const [pictureAddress, soundAddress] = [picture, sound].map((part) => part && URL.createObjectURL(part));
-  clip = { name, ...facts, picture: pictureAddress, sound: soundAddress };
+  clip = { name, ...facts, answer, picture: pictureAddress, sound: soundAddress };
   history.replaceState(null, "", `#${encodeURIComponent(name)}`);
   picked = null;
   view.showClip(clip);
   show(saver.latest(name) ?? unsaved ?? answer);
   player.pause();
-  if (sound) player.src = clip.sound;
+  if (clip.sound) player.src = clip.sound;
   // A browser plays nothing before the first key.
   play().catch(() => {});
   upcoming = null;
   // Only a head start: a clip that fails to load says so when it is opened.
-  refresh().then(() => (upcoming = following()) && load(upcoming)).catch(() => {});
+  refresh().then(async () => (upcoming = following()) && load(upcoming)).catch(() => {});
 }
 
 const following = () => status.queue.map(([name]) => name).find((name) => name !== clip.name);
@@ -98,6 +122,7 @@ async function advance() {
   return name ? open(name) : tell("That was the last clip of this list.");
 }
 
+/** @param {Answer} answer */
 function show(answer) {
   const current = Object.assign(clip, { answer, aligned: null });
   tell(clip.fault ?? "");
@@ -110,6 +135,10 @@ function show(answer) {
   );
 }
 
+/**
+ * @param {Answer} after
+ * @param {{ added?: string | null, before?: Answer }} options
+ */
 function change(after, { added = null, before = clip.answer } = {}) {
   if (!clip.seconds || JSON.stringify(after) === JSON.stringify(before)) return;
   undoable.push({ name: clip.name, answer: before });
@@ -117,6 +146,7 @@ function change(after, { added = null, before = clip.answer } = {}) {
   show(after);
 }
 
+/** @param {string} label */
 async function add(label) {
   if (!status.classes.some(([known]) => known === label)) {
     label = await call("classes", {}, "POST", { label });
@@ -126,8 +156,9 @@ async function add(label) {
 }
 
 async function undo() {
-  if (!undoable.length) return dropLast();
-  const { name, answer } = undoable.at(-1);
+  const last = undoable.at(-1);
+  if (!last) return dropLast();
+  const { name, answer } = last;
   if (name !== clip.name) await open(name);
   undoable.pop();
   saver.save(name, clip.answer, answer);
@@ -136,28 +167,38 @@ async function undo() {
 
 function dropLast() {
   const { sequence, times } = clip.answer;
-  if (sequence?.length > 1) change({ sequence: sequence.slice(0, -1), times: times && times.slice(0, -1) });
+  if (sequence && sequence.length > 1) change({ sequence: sequence.slice(0, -1), times: times && times.slice(0, -1) });
   else if (sequence) change(UNLABELLED);
 }
 
 const edges = () => (clip.answer.times ?? clip.aligned?.times ?? []).flat();
 
-// The answer with one boundary moved. An event may overlap the next, but onsets keep their order.
+/**
+ * The answer with one boundary moved. An event may overlap the next, but onsets keep their order.
+ * @param {number | null} edge
+ * @param {number} seconds
+ * @returns {Answer}
+ */
 function moved(edge, seconds) {
   const all = edges();
+  const { sequence } = clip.answer;
+  // A key pressed during a drag may have taken the boundary away.
+  if (!sequence || edge === null || edge >= all.length) return clip.answer;
   const isOnset = edge % 2 === 0;
   const least = (all[isOnset ? edge - 2 : edge - 1] ?? -SHORTEST_EVENT) + SHORTEST_EVENT;
   const most = isOnset ? Math.min(all[edge + 1], all[edge + 2] ?? Infinity) - SHORTEST_EVENT : clip.seconds;
   if (least <= most) all[edge] = Number(Math.min(most, Math.max(least, seconds)).toFixed(4));
-  return { ...clip.answer, times: clip.answer.sequence.map((_, index) => all.slice(2 * index, 2 * index + 2)) };
+  return { sequence, times: sequence.map((_, index) => [all[2 * index], all[2 * index + 1]]) };
 }
 
+/** @param {number} step */
 function pick(step) {
   const count = edges().length;
   picked = count ? ((picked ?? (step > 0 ? -1 : 0)) + step + count) % count : null;
   draw();
 }
 
+/** @param {number} step */
 function nudge(step) {
   if (picked !== null && picked < edges().length) {
     change(moved(picked, edges()[picked] + (step * clip.seconds) / NUDGES_A_CLIP));
@@ -171,12 +212,14 @@ async function chooseList() {
   if (status.queue.length) await open(status.queue[0][0]);
 }
 
+/** @type {Record<string, () => unknown>} */
 const ACTIONS = {
   " ": () => void (player.paused ? play().catch(() => {}) : player.pause()),
   ArrowUp: () => ((player.currentTime = 0), void play().catch(() => {})),
   ArrowDown() {
     const speed = SPEEDS[(SPEEDS.indexOf(player.playbackRate) + 1) % SPEEDS.length];
-    $("speed").textContent = player.playbackRate = player.defaultPlaybackRate = speed;
+    player.playbackRate = player.defaultPlaybackRate = speed;
+    $("speed").textContent = String(speed);
   },
   Backspace: undo,
   Delete: dropLast,
@@ -184,7 +227,10 @@ const ACTIONS = {
   "=": () => clip.proposal && change({ sequence: clip.proposal.map((event) => event[2]), times: null }),
   Enter: () => (clip.answer.sequence ? advance() : tell("No labels yet. Press - for no events, or → to skip.")),
   ArrowRight: advance,
-  ArrowLeft: () => visited.length && open(visited.pop(), { remember: false }),
+  ArrowLeft() {
+    const name = visited.pop();
+    return name && open(name, { remember: false });
+  },
   "[": () => pick(-1),
   "]": () => pick(1),
   ShiftArrowLeft: () => nudge(-1),
@@ -199,6 +245,7 @@ function leaveSearch() {
   drawClasses();
 }
 
+/** @param {KeyboardEvent} event */
 function searchKey(event) {
   const typed = $("search").value.trim();
   if (event.isComposing || !["Enter", "Escape"].includes(event.key)) return;
@@ -209,7 +256,8 @@ function searchKey(event) {
 
 addEventListener("keydown", (event) => {
   if (event.target === $("search")) return searchKey(event);
-  const isForControl = event.target.matches("select") || (event.target.matches("button") && [" ", "Enter"].includes(event.key));
+  const target = /** @type {Element} */ (event.target);
+  const isForControl = target.matches("select") || (target.matches("button") && [" ", "Enter"].includes(event.key));
   const isShortcut = (event.ctrlKey || event.metaKey || event.altKey) && !event.getModifierState("AltGraph");
   if (isForControl || isShortcut) return;
   // By the Shift key and not the letter's case, so that Caps Lock changes nothing.
@@ -219,11 +267,15 @@ addEventListener("keydown", (event) => {
   event.preventDefault();
   if (key === "/") return $("search").focus();
   if (event.repeat && !event.shiftKey) return;
-  act(action ?? (() => view.keysOf(status.classes).has(key) && add(view.keysOf(status.classes).get(key))));
+  const addByKey = () => {
+    const label = view.keysOf(status.classes).get(key);
+    return label && add(label);
+  };
+  act(action ?? addByKey);
 });
 
 addEventListener("click", (event) => {
-  const button = event.target.closest("button");
+  const button = /** @type {Element} */ (event.target).closest("button");
   if (button?.dataset.key) act(ACTIONS[button.dataset.key]);
   // After a click, Space and Enter should still play and go on.
   if (event.detail) button?.blur();
@@ -231,11 +283,14 @@ addEventListener("click", (event) => {
 
 $("stage").addEventListener("pointerdown", (down) => {
   const box = $("stage").getBoundingClientRect();
+  /** @param {PointerEvent} event */
   const secondsAt = ({ clientX }) => ((clientX - box.left) / box.width) * clip.seconds;
   if (!clip.seconds) return;
-  if (down.target.edge === undefined) return (player.currentTime = secondsAt(down)), void play().catch(() => {});
+  const { edge } = /** @type {Handle} */ (down.target);
+  if (edge === undefined) return (player.currentTime = secondsAt(down)), void play().catch(() => {});
   const [dragged, before, dragging] = [clip, clip.answer, new AbortController()];
-  const grip = edges()[(picked = down.target.edge)] - secondsAt(down);
+  const grip = edges()[(picked = edge)] - secondsAt(down);
+  /** @param {PointerEvent} move */
   const follow = (move) => dragged === clip && ((clip.answer = moved(picked, secondsAt(move) + grip)), draw());
   const drop = () => (dragging.abort(), dragged === clip && change(clip.answer, { before }));
   $("stage").setPointerCapture(down.pointerId);
@@ -256,10 +311,13 @@ async function start() {
   await refresh();
   const wanted = decodeURIComponent(location.hash.slice(1));
   if (wanted) await open(wanted).catch(() => {});
-  if (!clip.name) await (following() ? open(following()) : tell("Every clip has labels."));
+  const first = following();
+  if (!clip.name) await (first ? open(first) : tell("Every clip has labels."));
 }
 
 $("order").value = sessionStorage.getItem("order") ?? $("order").value;
 saver.send();
 act(start);
-setInterval(() => document.hidden || refresh().catch((error) => error instanceof Refusal && tell(error.message)), POLL_MS);
+setInterval(() => {
+  if (!document.hidden) refresh().catch((error) => error instanceof Refusal && tell(error.message));
+}, POLL_MS);

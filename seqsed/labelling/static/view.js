@@ -1,24 +1,72 @@
 // Drawing the page. Names of files and classes only ever become text nodes.
 
+/** @import { Aligned, Answer, Class, Proposed, Saver, Status } from "./server.js" */
+
+/**
+ * @typedef {object} Clip
+ * @property {string} name
+ * @property {number} seconds 0 if there is no sound to label.
+ * @property {Answer} answer
+ * @property {Aligned | null} [aligned]
+ * @property {Proposed[] | null} [proposal]
+ * @property {string} [fault] Why it cannot be read.
+ * @property {string} [picture]
+ * @property {string} [sound]
+ */
+
+/**
+ * A handle's `edge` counts along the answer's onsets and offsets.
+ * @typedef {{ edge?: number }} Handle
+ */
+
+/**
+ * The elements of index.html that are used as more than an HTMLElement.
+ * @typedef {object} Controls
+ * @property {HTMLSelectElement} order
+ * @property {HTMLInputElement} search
+ * @property {HTMLImageElement} picture
+ * @property {HTMLProgressElement} trained
+ */
+
 const KEYS = [..."1234567890abcdefghijklmnopqrstuvwxyz"];
 const GOLDEN_ANGLE = 137.5;
 
-export const $ = (id) => document.getElementById(id);
+/**
+ * @template {string} Id
+ * @param {Id} id
+ */
+export const $ = (id) =>
+  /** @type {Id extends keyof Controls ? Controls[Id] : HTMLElement} */ (document.getElementById(id));
+
+/** @type {Map<string, number>} */
 let hues = new Map();
 
+/**
+ * @param {keyof HTMLElementTagNameMap} tag
+ * @param {Partial<HTMLElement> & Handle} properties
+ * @param {...(Node | string)} children
+ */
 function element(tag, properties = {}, ...children) {
   const made = Object.assign(document.createElement(tag), properties);
   made.append(...children);
   return made;
 }
 
+/**
+ * @param {HTMLElement} made
+ * @param {string} label
+ */
 function coloured(made, label) {
-  made.style.setProperty("--hue", hues.get(label) ?? 0);
+  made.style.setProperty("--hue", String(hues.get(label) ?? 0));
   return made;
 }
 
-// Each class in turn takes the next free key, or its own name if that is a key. So keys never change.
+/**
+ * Each class in turn takes the next free key, or its own name if that is a key. So keys never change.
+ * @param {Class[]} classes
+ */
 export function keysOf(classes) {
+  /** @type {Map<string, string>} */
   const keys = new Map();
   for (const [label] of classes) {
     const key = [label, ...KEYS].find((key) => KEYS.includes(key) && !keys.has(key));
@@ -27,28 +75,46 @@ export function keysOf(classes) {
   return keys;
 }
 
-// An exact name first, then those that start with the text, then those that hold it.
+/**
+ * An exact name first, then those that start with the text, then those that hold it.
+ * @param {Class[]} classes
+ * @param {string} typed
+ */
 export function matching(classes, typed) {
   const text = typed.trim().toLowerCase();
+  /** @param {Class} entry */
   const rank = ([label]) => (label === typed.trim() ? -1 : Math.min(1, label.toLowerCase().indexOf(text)));
   return classes.filter(([label]) => label.toLowerCase().includes(text)).sort((a, b) => rank(a) - rank(b));
 }
 
-// Redraws only on a change, so that polling does not take a button from under the pointer.
+/** @type {Map<string, string>} */
 const drawn = new Map();
+
+/**
+ * Redraws only on a change, so that polling does not take a button from under the pointer.
+ * @param {string} id
+ * @param {unknown} content
+ * @param {() => Node[]} make
+ */
 function redraw(id, content, make) {
   if (drawn.get(id) !== JSON.stringify(content)) $(id).replaceChildren(...make());
   drawn.set(id, JSON.stringify(content));
 }
 
+/**
+ * @param {Class[]} classes
+ * @param {string} typed
+ * @param {(label: string) => void} add
+ */
 export function showClasses(classes, typed, add) {
   hues = new Map(classes.map(([label], index) => [label, (200 + index * GOLDEN_ANGLE) % 360]));
   const keys = new Map([...keysOf(classes)].map(([key, label]) => [label, key]));
   const text = typed.trim();
   redraw("classes", [classes, typed], () => {
     const buttons = matching(classes, typed).map(([label, count]) => {
-      const key = keys.has(label) ? [element("kbd", {}, keys.get(label)), " "] : [];
-      const button = element("button", { onclick: () => add(label) }, ...key, label, element("small", {}, count));
+      const key = keys.get(label);
+      const hint = key ? [element("kbd", {}, key), " "] : [];
+      const button = element("button", { onclick: () => add(label) }, ...hint, label, element("small", {}, `${count}`));
       return coloured(button, label);
     });
     if (text && !hues.has(text)) {
@@ -60,6 +126,11 @@ export function showClasses(classes, typed, add) {
   });
 }
 
+/**
+ * @param {Status} status
+ * @param {string} current
+ * @param {(name: string) => void} open
+ */
 export function showStatus(status, current, open) {
   Object.assign($("progress"), { max: status.clips, value: status.labelled });
   $("counted").textContent = `${status.labelled} of ${status.clips} labelled`;
@@ -80,12 +151,17 @@ export function showStatus(status, current, open) {
   );
 }
 
+/**
+ * @param {Saver} saver
+ * @param {string} file
+ */
 export function showSaving(saver, file) {
   const waiting = saver.trouble ? `Not saved yet: ${saver.trouble}. Keep this tab open.` : "Saving";
   $("saved").textContent = saver.pending.length ? waiting : `Saved to ${file}`;
   $("saved").className = saver.trouble ? "bad" : "";
 }
 
+/** @param {Clip} clip */
 export function showClip(clip) {
   $("name").textContent = clip.name;
   $("picture").hidden = !clip.picture;
@@ -94,20 +170,26 @@ export function showClip(clip) {
   $("axis").replaceChildren(...ticks.map((n) => element("span", {}, `${((clip.seconds * n) / 5).toFixed(1)} s`)));
 }
 
+/**
+ * @param {Clip} clip
+ * @param {number | null} picked
+ */
 export function showAnswer(clip, picked) {
-  const chips = (labels, none) =>
+  /** @type {(labels: string[] | null | undefined, none?: string) => HTMLElement[]} */
+  const chips = (labels, none = "") =>
     labels?.length
       ? labels.map((label) => coloured(element("span", { className: "chip" }, label), label))
       : [element("small", {}, labels ? "no events" : none)];
   const { sequence, times } = clip.answer;
   $("sequence").replaceChildren(...chips(sequence, "Press a class's key for each sound, in order."));
-  $("sequence").lastChild.scrollIntoView({ block: "nearest" });
+  $("sequence").lastElementChild?.scrollIntoView({ block: "nearest" });
   $("proposed").hidden = !clip.proposal;
   $("proposal").replaceChildren(...chips(clip.proposal?.map((event) => event[2])));
   $("fit").textContent = times ? "timed" : clip.aligned ? `fit ${clip.aligned.fit.toFixed(2)}` : "";
 
-  const placed = (times ?? clip.aligned?.times ?? []).map((span, index) => [...span, sequence[index]]);
-  const boxes = (sequence ? placed : (clip.proposal ?? [])).map(([onset, offset, label], index) => {
+  const spans = times ?? clip.aligned?.times ?? [];
+  const placed = sequence && spans.map((span, index) => /** @type {const} */ ([...span, sequence[index]]));
+  const boxes = (placed ?? clip.proposal ?? []).map(([onset, offset, label], index) => {
     const box = element("div", { className: sequence ? "event" : "event proposed" }, element("span", {}, label));
     for (const [side, name] of sequence ? ["onset", "offset"].entries() : []) {
       const edge = 2 * index + side;
@@ -120,6 +202,10 @@ export function showAnswer(clip, picked) {
   $("events").replaceChildren(...boxes);
 }
 
+/**
+ * @param {number} seconds
+ * @param {number} length
+ */
 export function showPlayhead(seconds, length) {
   $("playhead").style.left = `${length ? (100 * seconds) / length : 0}%`;
   $("clock").textContent = length ? `${seconds.toFixed(1)} / ${length.toFixed(1)} s` : "";

@@ -1,9 +1,13 @@
-PYTHON ?= python3
+# The Python that .python-version names, or else python3. That one is looked up outside this folder,
+# where a version manager would insist on the file.
+WHERE := -c 'import sys; print(sys.executable)'
+PYTHON ?= $(shell python$$(cat .python-version) $(WHERE) 2>/dev/null || (cd / && python3 $(WHERE)))
 VENV ?= .venv
 # psds needs a C compiler, and scaper needs SoX with its headers too.
 EXTRAS ?= dev
 BIN := $(VENV)/bin
-INSTALLED := $(VENV)/.installed-$(EXTRAS)
+VERSION := $(shell "$(PYTHON)" -c 'import sysconfig; print(sysconfig.get_python_version())')
+INSTALLED := $(VENV)/.installed-$(VERSION)-$(EXTRAS)
 
 .PHONY: demo test lint install
 
@@ -13,15 +17,20 @@ demo: install
 test: install
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
-lint: install
+lint: install node_modules/.package-lock.json
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	npm run --silent lint
 
 install: $(INSTALLED)
 
+# An environment that another Python made cannot be updated, so it is made anew.
 $(INSTALLED): pyproject.toml constraints.txt
-	$(PYTHON) -m venv $(VENV)
+	"$(PYTHON)" -m venv $(if $(filter-out %/python$(VERSION),$(wildcard $(VENV)/lib/python3.*)),--clear) $(VENV)
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[$(EXTRAS)]"
 	touch $@
+
+node_modules/.package-lock.json: package-lock.json
+	npm ci --silent

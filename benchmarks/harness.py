@@ -10,7 +10,7 @@ from typing import Any
 
 from sedcore.files import read_json, write_json
 
-Figures = dict[str, float]
+type Figures = dict[str, float]
 FORMATS = {
     "ER": ".2f",
     "minutes": ".1f",

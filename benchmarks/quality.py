@@ -22,7 +22,7 @@ QUIETER_DB = 30
 TAGGED_CLIPS = 1000
 CLIP_SECONDS = 10
 FINCH_COLLAR = ("--collar", 0.01)
-Rows = dict[str, Figures]
+type Rows = dict[str, Figures]
 
 
 @dataclass(frozen=True)

@@ -32,9 +32,9 @@ from sedcore.options import recipe_changes
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-StrPath = str | os.PathLike[str]
-Audio = StrPath | np.ndarray
-Labels = StrPath | pd.DataFrame
+type StrPath = str | os.PathLike[str]
+type Audio = StrPath | np.ndarray
+type Labels = StrPath | pd.DataFrame
 
 ARRAY_NAME = "array"
 MOST_CHANNELS = 64
@@ -99,7 +99,7 @@ class Detector:
         *,
         start: float = 0,
         seconds: float = PLOT_SECONDS,
-    ) -> "Figure":
+    ) -> Figure:
         """A stretch of one recording: its spectrogram, and the events found in it."""
         from sedcore.report.charts import detection_figure
 

@@ -14,7 +14,7 @@ class Clock:
     def frame_seconds(self) -> float:
         return self.hop / self.sample_rate
 
-    def strided(self, stride: int) -> "Clock":
+    def strided(self, stride: int) -> Clock:
         return Clock(self.sample_rate, self.hop * stride)
 
     def frame_count(self, seconds: float) -> int:

@@ -20,7 +20,7 @@ class Place(NamedTuple):
     def is_last(self) -> bool:
         return self.core_end == math.inf
 
-    def scaled(self, factor: float) -> "Place":
+    def scaled(self, factor: float) -> Place:
         return Place(*(factor * position for position in self))
 
     def core(self, step: float) -> slice:

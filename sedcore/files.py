@@ -6,16 +6,14 @@ import io
 import json
 import os
 import uuid
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic_core import to_json, to_jsonable_python
 
 from sedcore.errors import InputError
-
-T = TypeVar("T")
 
 WORK_FOLDER = "seqsed-work"
 OWNER_MARK = ".seqsed"
@@ -122,7 +120,3 @@ def claim_folder(folder: Path) -> Path:
     folder.mkdir(parents=True, exist_ok=True)
     (folder / OWNER_MARK).touch()
     return folder
-
-
-def chunks(items: Sequence[T], size: int) -> list[Sequence[T]]:
-    return [items[start : start + size] for start in range(0, len(items), size)]

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
-from itertools import groupby, islice
+from itertools import batched, groupby, islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,7 +20,7 @@ from sedcore.decoding.spans import Decoded
 from sedcore.devices import mixed_precision, pick_device
 from sedcore.errors import InputError, refuse
 from sedcore.features.extract import Extractor
-from sedcore.files import chunks, claim_folder, file_digest, write_bytes, write_json
+from sedcore.files import claim_folder, file_digest, write_bytes, write_json
 from sedcore.labels.table import ClipLabels, Event, LabelKind
 from sedcore.networks.base import FrameOutput, Network
 from sedcore.networks.build import build_network
@@ -49,7 +49,7 @@ class Model(nn.Module):
         self.eval()
 
     @classmethod
-    def load(cls, folder: Path, *, device: str = "auto", changes: Sequence[str] = ()) -> "Model":
+    def load(cls, folder: Path, *, device: str = "auto", changes: Sequence[str] = ()) -> Model:
         """A model or a registry's champion. `changes` may touch the decoder only."""
         folder = model_folder(folder)
         card = read_card(folder)
@@ -72,7 +72,7 @@ class Model(nn.Module):
             network = build_network(card.recipe, card.recipe.fits[-1], len(card.classes))
             model = cls(card, Extractor(card.recipe.features, filters), network)
             model.load_state_dict(weights)
-        except (OSError, RuntimeError, safetensors.SafetensorError):
+        except OSError, RuntimeError, safetensors.SafetensorError:
             raise InputError(f"{folder / card.weights}: is missing, damaged or not this card's") from None
         return model.to(pick_device(device))
 
@@ -123,7 +123,7 @@ class Model(nn.Module):
         stride = self.network.stride
         frames = -(-len(features) // stride)
         kept: list[list[Tensor]] = []
-        for starts in chunks(range(0, frames, WINDOW_STEP), BATCH_CLIPS):
+        for starts in batched(range(0, frames, WINDOW_STEP), BATCH_CLIPS):
             firsts = [min(max(start - WINDOW_MARGIN, 0), frames - WINDOW) for start in starts]
             rows = torch.tensor(firsts)[:, None] * stride + torch.arange(WINDOW * stride)
             output = self._run(features[rows.clamp(max=len(features) - 1)])
@@ -134,7 +134,7 @@ class Model(nn.Module):
     def batched_outputs(self, clips: Iterable[Features]) -> Iterator[tuple[FrameOutput, list[float]]]:
         # Padding would make a result depend on the other clips, so only equal lengths share a batch.
         for rows, equal in groupby(clips, key=lambda clip: len(clip.decibels)):
-            while batch := list(islice(equal, min(BATCH_CLIPS, max(1, BATCH_ROWS // rows)))):
+            for batch in batched(equal, min(BATCH_CLIPS, max(1, BATCH_ROWS // rows))):
                 yield self.frame_outputs([clip.decibels for clip in batch]), [clip.seconds for clip in batch]
 
     def detect(
@@ -143,7 +143,7 @@ class Model(nn.Module):
         """Each clip's events and, if asked, its frame scores."""
         for output, seconds in self.batched_outputs(clips):
             scores = list(self.frame_scores(output)) if with_scores else [None] * len(seconds)
-            yield from zip(map(self.labels, self.decode(output), seconds), scores, strict=True)
+            yield from zip(map(self.labels, self.decode(output), seconds, strict=True), scores, strict=True)
 
     def align(self, clips: Iterable[Features], given: Iterable[ClipLabels]) -> Iterator[ClipLabels]:
         """Each clip's given labels with times, and a confidence that they are right."""

@@ -1,14 +1,12 @@
 """The base of all validated settings."""
 
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from sedcore.errors import InputError
 from sedcore.files import parse_json, read_text
-
-M = TypeVar("M", bound=BaseModel)
 
 
 class Settings(BaseModel):
@@ -19,7 +17,7 @@ class Settings(BaseModel):
         return parse_as(cls, values, source)
 
 
-def parse_as(kind: type[M], values: Any, source: str) -> M:
+def parse_as[M: BaseModel](kind: type[M], values: Any, source: str) -> M:
     """Validate `values`, or raise a one-line error that names `source` and the field."""
     try:
         return kind.model_validate(values)
@@ -32,7 +30,7 @@ def parse_as(kind: type[M], values: Any, source: str) -> M:
         raise InputError(": ".join(filter(None, [source, field, cause]))) from None
 
 
-def read_stored(kind: type[M], path: Path, newest_format: int) -> M:
+def read_stored[M: BaseModel](kind: type[M], path: Path, newest_format: int) -> M:
     """A JSON file that users keep, and that names its `format_version`."""
     values = parse_json(read_text(path), path)
     version = values.get("format_version") if isinstance(values, dict) else None

@@ -3,11 +3,8 @@
 import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TypeVar
 
 from sedcore.audio.survey import Clip
-
-T = TypeVar("T")
 
 # A Prefect task costs about 0.2 s of CPU, and a clip a millisecond or two.
 MOST_ITEMS = 3000
@@ -15,7 +12,7 @@ MOST_SECONDS = 30_000
 MOST_BYTES = 2**29
 
 
-def even_shards(items: Sequence[T], workers: int, fills: Sequence[float] = ()) -> list[list[T]]:
+def even_shards[T](items: Sequence[T], workers: int, fills: Sequence[float] = ()) -> list[list[T]]:
     """`fills` says what share of a shard each item takes."""
     fills = [max(fill, 1 / MOST_ITEMS) for fill in fills or [0] * len(items)]
     total, start = sum(fills), 0.0

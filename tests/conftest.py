@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import time
+from itertools import batched
 from pathlib import Path
 
 import httpx
@@ -17,7 +18,6 @@ from playwright.sync_api import sync_playwright
 from sedcore import api
 from sedcore.audio.find import find_audio
 from sedcore.detection.recordings import detect_files
-from sedcore.files import chunks
 from sedcore.mixing.plan import make_plan, read_banks
 from sedcore.mixing.render import save_plan, write_clips
 from sedcore.mixing.settings import MixSettings
@@ -110,10 +110,10 @@ def mix_here(events, scenes, out, settings, shard=1000):
     """The mix flow's steps, without Prefect."""
     work, banks = out.with_name(out.name + "-work"), read_banks(events, scenes, settings)
     for role in ROLES:
-        for part in chunks([sound.clip for sound in getattr(banks, role)], shard):
+        for part in batched([sound.clip for sound in getattr(banks, role)], shard):
             store_sources(part, work, role, settings)
     plan = make_plan(banks, settings, work)
-    for part in chunks(save_plan(plan, out), shard):
+    for part in batched(save_plan(plan, out), shard):
         write_clips(part, settings, work, out)
     return plan
 

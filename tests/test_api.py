@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
-import onnxruntime
+import onnx
 import pandas as pd
 import pytest
 import soundfile
@@ -64,11 +64,21 @@ def test_a_dataframe_keeps_labels_as_they_are(tmp_path):
     assert seqsed.read_labels(tmp_path / "order.csv").to_dict("list") == frame.to_dict("list")
 
 
-def test_onnxruntime_agrees_with_torch(model, corpus, tmp_path):
-    model.export(tmp_path / "model.onnx")
-    session = onnxruntime.InferenceSession(tmp_path / "model.onnx")
-    assert json.loads(session.get_modelmeta().custom_metadata_map["classes"]) == model.classes
-    assert b"site-packages" not in (tmp_path / "model.onnx").read_bytes()
+@pytest.fixture(scope="module")
+def exported(model, tmp_path_factory):
+    model.export(path := tmp_path_factory.mktemp("export") / "model.onnx")
+    return path
+
+
+def test_an_exported_graph_is_valid_and_names_its_classes(model, exported):
+    onnx.checker.check_model(graph := onnx.load(exported))
+    assert json.loads({entry.key: entry.value for entry in graph.metadata_props}["classes"]) == model.classes
+    assert b"site-packages" not in exported.read_bytes()
+
+
+def test_onnxruntime_agrees_with_torch(model, corpus, exported):
+    onnxruntime = pytest.importorskip("onnxruntime", reason="ONNX Runtime has no build for this Python")
+    session = onnxruntime.InferenceSession(exported)
     clips = [
         soundfile.read(path, dtype="float32")[0] for path in sorted((corpus / "test/audio").iterdir())[:6]
     ]

@@ -1,5 +1,6 @@
 """Every audio format, and files that are damaged."""
 
+import shutil
 import subprocess
 
 import av
@@ -62,6 +63,7 @@ def test_each_format_gives_the_same_samples_at_the_same_times(tmp_path, suffix, 
             attempt(path)
 
 
+@pytest.mark.skipif(not shutil.which("sox"), reason="needs SoX")
 def test_files_whose_header_gives_no_length_are_read_to_their_end(tmp_path):
     samples = np.concatenate([np.random.default_rng(0).uniform(-0.5, 0.5, 16000), np.zeros(160_000)])
     write(tmp_path / "a.mp3", samples, 16000, "mp3", "libmp3lame", write_xing="0")

@@ -34,8 +34,11 @@ def step_seconds(job: TrainingJob, device: torch.device, steps: int) -> tuple[fl
         def __iter__(self) -> Iterator[object]:
             return fit.objective.training_batches(np.random.default_rng())
 
+    # Forked workers share the memory-mapped features, which cannot be pickled.
     loader = iter(
-        torch.utils.data.DataLoader(Batches(), None, num_workers=2, pin_memory=device.type == "cuda")
+        torch.utils.data.DataLoader(
+            Batches(), None, num_workers=2, pin_memory=device.type == "cuda", multiprocessing_context="fork"
+        )
     )
 
     def plain(count: int) -> float:

@@ -7,11 +7,12 @@ import warnings
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
+from itertools import batched
 from pathlib import Path
 
 from sedcore.audio.find import find_audio
 from sedcore.audio.survey import Clip, remember, survey
-from sedcore.files import WORK_FOLDER, chunks, claim_folder
+from sedcore.files import WORK_FOLDER, claim_folder
 from sedcore.mixing.settings import MixSettings
 from sedcore.recipes.load import load_recipe
 from sedcore.sharding import clip_shards, even_shards
@@ -139,7 +140,7 @@ def peer(
 
         def work(out: Path, clips: int) -> None:
             out.mkdir(parents=True, exist_ok=True)
-            list(processes.map(partial(_scaper_shard, sources, out), chunks(range(clips), PEER_SHARD_CLIPS)))
+            list(processes.map(partial(_scaper_shard, sources, out), batched(range(clips), PEER_SHARD_CLIPS)))
 
         measure(work)
 

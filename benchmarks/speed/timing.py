@@ -9,11 +9,10 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import psutil
 
-T = TypeVar("T")
 COMMAND = str(Path(sys.executable).with_name("seqsed"))
 
 
@@ -78,7 +77,7 @@ def check(agrees: bool, what: str) -> None:
         raise SystemExit(f"the outputs disagree: {what}")
 
 
-def timed(work: Callable[[], T]) -> tuple[T, float]:
+def timed[T](work: Callable[[], T]) -> tuple[T, float]:
     started = time.perf_counter()
     return work(), time.perf_counter() - started
 

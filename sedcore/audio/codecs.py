@@ -140,7 +140,7 @@ def _opened_by_ffmpeg(path: Path) -> Iterator[Decoder]:
     try:
         # Only these containers, so that a playlist under an audio name cannot make FFmpeg open other files.
         options = {"format_whitelist": "mp3,mov,aac,wav,ogg,flac", "protocol_whitelist": "file"}
-        with av.open(f"file:{path}", container_options=options, metadata_errors="ignore") as container:
+        with av.open(f"file:{path}", container_options=options) as container:
             if not container.streams.audio or not container.streams.audio[0].rate:
                 raise InputError(f"{path}: holds no audio samples")
             yield _Ffmpeg(container)

@@ -7,19 +7,20 @@ from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import batched
 from pathlib import Path
 
 from sedcore.audio.codecs import opened
 from sedcore.audio.read import mono_blocks
 from sedcore.errors import InputError
-from sedcore.files import cache_key, chunks, digest_of, file_digest, read_json, write_json
+from sedcore.files import cache_key, digest_of, file_digest, read_json, write_json
 
 # A file could change again within one tick of the file system's clock, and keep its stamp.
 SETTLED_SECONDS = 0.05
 FILES_A_THREAD = 64
 
 # By path: a file's stamp, length, sample rate and digest.
-Surveys = dict[str, tuple[str, float, int, str]]
+type Surveys = dict[str, tuple[str, float, int, str]]
 # So that a file is read once however often it is asked for.
 _surveyed: Surveys = {}
 
@@ -88,7 +89,7 @@ def survey(paths: Mapping[str, Path], skipped: list[str] | None = None) -> list[
     # Threads share out the reading and hashing. Over known files they would only fight for the interpreter.
     is_new = any(str(path) not in _surveyed for path in paths.values())
     with ThreadPoolExecutor(os.cpu_count() if is_new else 1) as threads:
-        parts = chunks(list(paths.items()), FILES_A_THREAD)
+        parts = batched(paths.items(), FILES_A_THREAD)
         found = [one for part in threads.map(lambda part: [_clip(*p) for p in part], parts) for one in part]
     clips, faults = [c for c in found if isinstance(c, Clip)], [c for c in found if isinstance(c, InputError)]
     if skipped is not None:

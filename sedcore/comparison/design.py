@@ -52,9 +52,7 @@ class Design:
     overlap: bool = False
 
     @classmethod
-    def by_source(
-        cls, corpus: Corpus, test: Corpus | None, sources: Mapping[str, str], folds: int
-    ) -> "Design":
+    def by_source(cls, corpus: Corpus, test: Corpus | None, sources: Mapping[str, str], folds: int) -> Design:
         """Deal a corpus's recordings into folds, after setting a fifth aside if there is no `test`."""
         refuse(
             [f"'{name}' has a source but no labelled audio" for name in sources if name not in corpus.labels]

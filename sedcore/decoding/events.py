@@ -43,7 +43,7 @@ class Evidence:
     settings: SearchSettings
 
     @classmethod
-    def of(cls, logits: Tensor, network: FrameNet, settings: SearchSettings) -> "Evidence":
+    def of(cls, logits: Tensor, network: FrameNet, settings: SearchSettings) -> Evidence:
         scores = state_scores(logits, network.log_priors.cpu())
         return cls(
             which=settings.frame_weight * scores.which.numpy(),
@@ -56,7 +56,7 @@ class Evidence:
             settings=settings,
         )
 
-    def within(self, clip: int, frames: slice = slice(None)) -> "Evidence":
+    def within(self, clip: int, frames: slice = slice(None)) -> Evidence:
         by_frame = ("which", "active", "several", "onsets", "offsets", "probabilities")
         return replace(self, **{name: getattr(self, name)[clip : clip + 1, frames] for name in by_frame})
 

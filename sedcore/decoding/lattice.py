@@ -14,7 +14,7 @@ from sedcore.labels.chain import Chain
 COARSE_CELLS, COARSE_REACH = 8_000_000, 800
 NEVER = -1e12
 # A step's chance of sounding in each frame of its band, and the band's first frame.
-Band = tuple[np.ndarray, int]
+type Band = tuple[np.ndarray, int]
 
 
 def states_of(chain: Chain) -> tuple[list[frozenset[str]], list[int]]:

@@ -65,7 +65,7 @@ class Batch(BaseModel, frozen=True):
     inbox: bool
 
     @classmethod
-    def of(cls, model: Path, out: Path, *, changes: Sequence[str] = (), inbox: bool = False) -> "Batch":
+    def of(cls, model: Path, out: Path, *, changes: Sequence[str] = (), inbox: bool = False) -> Batch:
         """A registry's champion is looked up once, so that a promotion cannot split a batch."""
         model = model_folder(model).absolute()
         card = read_card(model)

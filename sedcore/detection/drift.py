@@ -43,7 +43,7 @@ class Profile(Settings):
     events: dict[str, int]
 
     @classmethod
-    def of(cls, recordings: Sequence[Heard]) -> "Profile":
+    def of(cls, recordings: Sequence[Heard]) -> Profile:
         spectra = np.array([heard.spectrum for heard in recordings])
         level = spectra.mean(axis=1, keepdims=True)
         values = np.hstack([level, spectra - level])

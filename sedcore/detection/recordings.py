@@ -18,8 +18,8 @@ from sedcore.model import WINDOW_STEP, Features, Model
 # In output frames. Both are whole steps of the network's windows, so neighbours agree where they overlap.
 CORE, MARGIN = 20 * WINDOW_STEP, WINDOW_STEP
 
-Excerpts = Iterable[tuple[Features, Place]]
-OnScores = Callable[[str, np.ndarray, float], None]
+type Excerpts = Iterable[tuple[Features, Place]]
+type OnScores = Callable[[str, np.ndarray, float], None]
 
 
 def sample_excerpts(model: Model, blocks: Iterable[np.ndarray]) -> Excerpts:

@@ -1,13 +1,14 @@
 """A model's trial on labelled clips, in shards: detect, count, add up, report."""
 
 from collections.abc import Sequence
+from itertools import batched
 from pathlib import Path
 
 from pydantic import BaseModel, TypeAdapter
 
 from sedcore.audio.survey import Clip
 from sedcore.card import read_card
-from sedcore.files import cache_key, chunks, write_json
+from sedcore.files import cache_key, write_json
 from sedcore.labels.table import LabelTable
 from sedcore.metrics.counts import Counts, ScoringSettings
 from sedcore.metrics.evaluate import Tally, tally
@@ -64,7 +65,7 @@ def detection_shards(
 ) -> list[DetectionShard]:
     card = read_card(model)
     shards = []
-    for part in chunks(clips, CLIPS_A_RESULT):
+    for part in batched(clips, CLIPS_A_RESULT):
         key = cache_key(
             card.weights, card.classes, card.recipe, changes, [(clip.name, clip.digest) for clip in part]
         )

@@ -29,8 +29,8 @@ def _clean(name: str) -> str:
     return name
 
 
-ClassName = Annotated[str, AfterValidator(_clean)]
-Seconds = Annotated[float, Field(ge=0, le=1e6), AfterValidator(lambda seconds: round(seconds, 6))]
+type ClassName = Annotated[str, AfterValidator(_clean)]
+type Seconds = Annotated[float, Field(ge=0, le=1e6), AfterValidator(lambda seconds: round(seconds, 6))]
 
 
 class Answer(BaseModel):

@@ -16,7 +16,7 @@ class Loose(str):
     """A recording's name that may lack its folder or extension, as when it is a label file's own name."""
 
     @classmethod
-    def of_label_file(cls, name: str) -> "Loose":
+    def of_label_file(cls, name: str) -> Loose:
         return cls(unicodedata.normalize("NFC", LABEL_ENDING.sub("", name)))
 
 

@@ -19,7 +19,7 @@ class LabelKind(StrEnum):
     SEQUENCE = "sequence"
     TAGS = "tags"
 
-    def gives(self, other: "LabelKind") -> bool:
+    def gives(self, other: LabelKind) -> bool:
         return _RANKS[self] <= _RANKS[other]
 
 
@@ -57,7 +57,7 @@ class ClipLabels:
     confidence: float | None = None
 
     @classmethod
-    def timed(cls, events: Iterable[Event], origin: str = "") -> "ClipLabels":
+    def timed(cls, events: Iterable[Event], origin: str = "") -> ClipLabels:
         return cls(LabelKind.TIMED, tuple(sorted(events, key=lambda event: event[:3])), origin=origin)
 
     @property
@@ -69,7 +69,7 @@ class ClipLabels:
             return tuple(token.removesuffix(START) for token in self.tokens if token.endswith(START))
         return self.tokens
 
-    def reduced_to(self, kind: LabelKind) -> "ClipLabels":
+    def reduced_to(self, kind: LabelKind) -> ClipLabels:
         if kind is self.kind:
             return self
         if not self.kind.gives(kind):
@@ -81,7 +81,7 @@ class ClipLabels:
         return ClipLabels(kind, tokens=tokens, origin=self.origin)
 
 
-LabelTable = dict[str, ClipLabels]
+type LabelTable = dict[str, ClipLabels]
 
 
 def reduce_table(table: LabelTable, kind: LabelKind) -> LabelTable:

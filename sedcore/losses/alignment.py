@@ -8,6 +8,7 @@ divided out, and the clip's energy votes for foreground, so that the likely fram
 import math
 from collections.abc import Sequence
 from functools import cache, partial
+from itertools import batched
 from typing import cast
 
 import numpy as np
@@ -20,7 +21,6 @@ from sedcore.clock import Clock
 from sedcore.decoding.events import state_scores
 from sedcore.devices import mixed_precision
 from sedcore.features.activity import cluster_energy
-from sedcore.files import chunks
 from sedcore.labels.chain import chain_of
 from sedcore.labels.table import LabelKind
 from sedcore.losses.base import Batch, WholeClipObjective, frames_inside
@@ -91,7 +91,7 @@ class AlignmentLoss(WholeClipObjective):
         (network,), outputs = self._networks, []
         device = network.log_priors.device
         network.eval()
-        for group in chunks(self._pieces(example), self.training_settings.batch_size):
+        for group in batched(self._pieces(example), self.training_settings.batch_size):
             with mixed_precision(device):
                 outputs.append(network(padded_features(group).to(device).float()).logits.float())
         network.train(self.training)

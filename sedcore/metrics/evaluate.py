@@ -12,7 +12,7 @@ from sedcore.labels.table import ClipLabels, LabelKind, LabelTable
 from sedcore.metrics.counts import Counts, ScoringSettings, clip_counts
 from sedcore.metrics.scores import Scores, summarise
 
-Unlisted = Literal["refuse", "empty", "ignore"]
+type Unlisted = Literal["refuse", "empty", "ignore"]
 
 
 class Tally(BaseModel):

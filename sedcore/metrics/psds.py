@@ -26,7 +26,7 @@ class _WritableFrame(pd.DataFrame):
     """pandas 3 hands out read-only arrays, which sed_scores_eval's compiled code refuses."""
 
     @property
-    def _constructor(self) -> type["_WritableFrame"]:
+    def _constructor(self) -> type[_WritableFrame]:
         return _WritableFrame
 
     def to_numpy(self, *_args: Any, **_kwargs: Any) -> np.ndarray:

@@ -6,8 +6,8 @@ from typing import Any
 
 from sedcore.metrics.counts import ALL, Counts
 
-Scores = dict[str, Any]
-ByClass = dict[str, Counter[str]]
+type Scores = dict[str, Any]
+type ByClass = dict[str, Counter[str]]
 
 
 def summarise(counts: Counts) -> Scores:

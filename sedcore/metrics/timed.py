@@ -18,7 +18,7 @@ with warnings.catch_warnings(action="ignore"):
 
 PIECE_SEGMENTS = 256
 PIECE_EVENTS = 12
-Piece = tuple[list[Event], list[Event]]
+type Piece = tuple[list[Event], list[Event]]
 
 
 def segment_counts(

@@ -33,7 +33,7 @@ class Excerpt:
     semitones: float = 0.0
     stretch: float = 1.0
 
-    def at(self, start: int) -> "Excerpt":
+    def at(self, start: int) -> Excerpt:
         return Excerpt(self.file, self.digest, start, self.length, self.label, self.semitones, self.stretch)
 
 
@@ -94,7 +94,7 @@ def _split(banks: Banks, settings: MixSettings) -> dict[str, list[Banks]]:
     if not all([*event_folds, *scene_folds]):
         raise InputError(f"the banks have too few recordings for {settings.folds} folds and a test split")
     return {
-        "train": list(map(Banks, event_folds, scene_folds)),
+        "train": list(map(Banks, event_folds, scene_folds, strict=True)),
         "test": [Banks(events["test"], scenes["test"])],
     }
 

@@ -12,7 +12,7 @@ from sedcore.files import cache_key
 from sedcore.mixing.settings import MixSettings
 from sedcore.store import ArrayStore
 
-Role = Literal["events", "scenes"]
+type Role = Literal["events", "scenes"]
 ROLES: tuple[Role, ...] = ("events", "scenes")
 
 BLOCK_SECONDS = 0.01

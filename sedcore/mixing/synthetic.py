@@ -10,7 +10,7 @@ from sedcore.files import write_bytes
 
 RATE = 16_000
 SCENE_SECONDS = 14
-Voice = Callable[[np.random.Generator, np.ndarray], np.ndarray]
+type Voice = Callable[[np.random.Generator, np.ndarray], np.ndarray]
 
 
 def _tone(hertz: np.ndarray, harmonics: int = 1) -> np.ndarray:

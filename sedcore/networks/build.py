@@ -15,4 +15,4 @@ def build_network(recipe: Recipe, stage: FitStage, class_count: int) -> Network:
         if settings.kind == "crnn"
         else FrameNet(settings, bands, class_count)
     )
-    return network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    return network.to(memory_format=torch.channels_last)

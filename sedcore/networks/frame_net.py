@@ -22,7 +22,7 @@ class Heads(NamedTuple):
     offset: Tensor
 
     @classmethod
-    def of(cls, logits: Tensor) -> "Heads":
+    def of(cls, logits: Tensor) -> Heads:
         return cls(logits[..., :-4], *logits[..., -4:].unbind(-1))
 
     def class_probabilities(self) -> Tensor:

@@ -68,7 +68,7 @@ def value_at(values: Any, field: str) -> Any:
     try:
         for part in field.split("."):
             values = values[_key(values, part, field)]
-    except (KeyError, InputError):
+    except KeyError, InputError:
         return None
     return values
 

@@ -9,7 +9,7 @@ from sedcore.features.settings import FeatureSettings
 from sedcore.labels.table import LabelKind
 from sedcore.settings import Settings
 
-Dropout = Annotated[float, Field(ge=0, lt=1)]
+type Dropout = Annotated[float, Field(ge=0, lt=1)]
 
 
 class Block(Settings):
@@ -45,7 +45,7 @@ class FrameNetSettings(Settings):
     dropout: Dropout
 
 
-NetworkSettings = Annotated[CrnnSettings | FrameNetSettings, Field(discriminator="kind")]
+type NetworkSettings = Annotated[CrnnSettings | FrameNetSettings, Field(discriminator="kind")]
 
 
 class Augmentation(Settings):
@@ -147,8 +147,10 @@ class ThresholdSettings(Settings):
     median_seconds: float = Field(0, ge=0, le=60)
 
 
-DecoderSettings = Annotated[ClusterSettings | SearchSettings | ThresholdSettings, Field(discriminator="kind")]
-StageName = Annotated[str, Field(pattern=r"^[a-z][a-z0-9-]*$")]
+type DecoderSettings = Annotated[
+    ClusterSettings | SearchSettings | ThresholdSettings, Field(discriminator="kind")
+]
+type StageName = Annotated[str, Field(pattern=r"^[a-z][a-z0-9-]*$")]
 
 
 class FitStage(Settings):
@@ -193,7 +195,7 @@ class DetectStage(Settings):
     max_unsure_share: float = Field(0.2, ge=0, le=1, description="A clip with more unsure events is left out")
 
 
-Stage = Annotated[FitStage | AlignStage | TagStage | DetectStage, Field(discriminator="kind")]
+type Stage = Annotated[FitStage | AlignStage | TagStage | DetectStage, Field(discriminator="kind")]
 
 
 class Recipe(Settings):

@@ -35,7 +35,7 @@ def learning_curves(progress: Progress, image_format: str = "svg") -> str:
 def draw_spectrogram(axes: Axes, decibels: np.ndarray, start: float, end: float) -> None:
     """`decibels`, shape (frames, bands), lasts from `start` to `end` seconds."""
     image, extent = decibels.T.astype(np.float32), (start, end, 0, 1)
-    lowest = image.max() - SHOWN_RANGE_DB
+    lowest = float(image.max()) - SHOWN_RANGE_DB
     axes.imshow(image, cmap="magma", vmin=lowest, aspect="auto", origin="lower", extent=extent)
     axes.set(yticks=[], xlim=(start, end))
 

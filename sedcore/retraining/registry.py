@@ -73,7 +73,7 @@ class Registry:
         self.challenger = self.work / "challenger"
 
     @classmethod
-    def existing(cls, folder: Path) -> "Registry":
+    def existing(cls, folder: Path) -> Registry:
         if not (folder / INDEX_FILE).is_file():
             raise InputError(f"{folder}: not a registry: it has no {INDEX_FILE}; seqsed retrain makes one")
         return cls(folder)

@@ -38,7 +38,7 @@ class Round:
         recipe: str,
         changes: Sequence[str],
         label_kind: LabelKind | None = None,
-    ) -> "Round":
+    ) -> Round:
         """In a folder that grows, a row may arrive before its audio. It waits for a later round."""
         registry.check()
         load_recipe(recipe, changes)

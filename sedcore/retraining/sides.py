@@ -29,7 +29,7 @@ class Sides(BaseModel):
     held_out: set[str] = set()
 
     @classmethod
-    def read(cls, path: Path) -> "Sides":
+    def read(cls, path: Path) -> Sides:
         return cls.model_validate_json(path.read_bytes()) if path.exists() else cls()
 
     def deal(self, corpus: Corpus) -> tuple[list[Clip], list[Clip]]:

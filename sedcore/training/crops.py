@@ -1,7 +1,7 @@
 """Fixed-length pieces of clips with timed labels, and their targets by frame."""
 
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from itertools import batched
 from typing import NamedTuple
 
 import numpy as np
@@ -76,15 +76,14 @@ class Crops:
         start = rng.random() * last_start if start is None else min(max(start, 0), last_start)
         return self._crop(index, round(start * self.stride), rate)
 
-    def tiles(self, batch_size: int) -> Iterator[list[Crop]]:
+    def tiles(self, batch_size: int) -> Iterator[Sequence[Crop]]:
         """Every clip from end to end, in batches."""
         crops = (
             self._crop(index, start, 1.0)
             for index, example in enumerate(self.examples)
             for start in range(0, example.frames, self.frames * self.stride)
         )
-        while batch := list(islice(crops, batch_size)):
-            yield batch
+        return batched(crops, batch_size)
 
     def _crop(self, index: int, first_row: int, rate: float) -> Crop:
         features = self.examples[index].features

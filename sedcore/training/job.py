@@ -97,7 +97,7 @@ class TrainingJob(BaseModel, frozen=True):
         return path
 
     @classmethod
-    def load(cls, path: Path) -> "TrainingJob":
+    def load(cls, path: Path) -> TrainingJob:
         return cls.model_validate_json(path.read_bytes())
 
 

@@ -33,7 +33,7 @@ class Progress(BaseModel):
         return f"epoch {shown}{'' if loss is None else f', validation loss {loss:.3f}'}{ending}"
 
     @classmethod
-    def read(cls, folder: Path) -> "Progress":
+    def read(cls, folder: Path) -> Progress:
         path = folder / "progress.json"
         return cls.model_validate_json(path.read_bytes()) if path.exists() else cls()
 

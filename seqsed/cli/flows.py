@@ -28,7 +28,7 @@ def check_device(device: str, scheduler: str | None) -> None:
         pick_device(device)
 
 
-def check_banks(events: Path, scenes: Path, out: Path, settings: "MixSettings") -> None:
+def check_banks(events: Path, scenes: Path, out: Path, settings: MixSettings) -> None:
     from sedcore.files import check_output_folder
     from sedcore.mixing.plan import read_banks
 

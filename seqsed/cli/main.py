@@ -42,8 +42,10 @@ for command in (
 
 def main() -> None:
     set_defaults()
-    # A redirected stream may have an encoding that lacks the letters of a label.
-    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    # Files and pipes get UTF-8 under any locale. A terminal keeps its encoding, which may lack some letters.
+    for stream in (sys.stdout, sys.stderr):
+        encoding = None if stream.isatty() else "utf-8"
+        stream.reconfigure(encoding=encoding, errors="backslashreplace")  # type: ignore[union-attr]
     # Unwind as on Ctrl-C, so that services stop and partial files go.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:

@@ -9,7 +9,7 @@ import click
 
 from sedcore.labels.table import Format, LabelKind
 
-Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+type Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 PATH = click.Path(path_type=Path)
 LABEL_KINDS = click.Choice(LabelKind, case_sensitive=False)
 

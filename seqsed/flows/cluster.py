@@ -9,7 +9,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import dask
 import distributed
@@ -26,8 +26,6 @@ from seqsed.tasks.base import Shard
 from seqsed.tasks.training import run_stage
 from seqsed.workers import ENVIRONMENT, START_METHOD
 
-R = TypeVar("R")
-
 POLL_SECONDS = 0.5
 # How long a cluster may be without a worker that could do the waiting work.
 DESERTED_SECONDS = 60
@@ -37,7 +35,7 @@ LOCAL_SETTINGS = {
     "distributed.nanny.pre-spawn-environ": ENVIRONMENT,
 }
 
-_shared: ContextVar["Cluster | None"] = ContextVar("cluster", default=None)
+_shared: ContextVar[Cluster | None] = ContextVar("cluster", default=None)
 
 
 class Call(NamedTuple):
@@ -59,7 +57,7 @@ class Cluster:
         try:
             runner = self._stack.enter_context(DaskTaskRunner(address=address, client_kwargs={"timeout": 10}))
             link = runner.client.dashboard_link
-        except (OSError, ValueError):
+        except OSError, ValueError:
             raise SeqsedError(f"no Dask scheduler answers at {address}") from None
         say(f"Dask dashboard: {link}", on_screen=False)
         show_link(
@@ -91,7 +89,7 @@ class Cluster:
         """Training runs alone, so it takes the cores of all local workers."""
         return None if self.scheduler else min(self.workers, CPU_COUNT)
 
-    def map(self, title: str, task: Task[..., R], shards: Sequence[Any], **shared: Any) -> list[R]:
+    def map[R](self, title: str, task: Task[..., R], shards: Sequence[Any], **shared: Any) -> list[R]:
         """Run `task` on every shard, with a progress bar. The first failure is raised."""
         titles = (f"{title} {number}/{len(shards)}" for number in range(1, len(shards) + 1))
         calls = (

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from functools import wraps
 from pathlib import Path
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 import httpx
 from prefect import Flow, artifacts, flow, get_run_logger
@@ -23,9 +23,6 @@ from sedcore.retraining.registry import Registry
 from sedcore.training.progress import Progress
 from seqsed import console
 
-P = ParamSpec("P")
-R = TypeVar("R")
-
 PROGRESS_SECONDS = 5
 PAUSE_SECONDS = 300
 TABLE_ROWS = 200
@@ -42,7 +39,7 @@ def _log(text: str) -> None:
 console.listeners.append(_log)
 
 
-def _optional(show: Callable[P, R]) -> Callable[P, R | None]:
+def _optional[**P, R](show: Callable[P, R]) -> Callable[P, R | None]:
     """Work goes on without the server, and does not keep waiting for it."""
 
     @wraps(show)
@@ -68,7 +65,7 @@ def _announce_failure(flow: Flow[..., Any], flow_run: Any, state: State[Any]) ->
         announce("run.failed", flow.name, f"{flow.name} run {flow_run.name}: {state.message}")
 
 
-def watched_flow(name: str) -> Callable[[Callable[P, R]], Flow[P, R]]:
+def watched_flow[**P, R](name: str) -> Callable[[Callable[P, R]], Flow[P, R]]:
     return flow(name=name, on_failure=[_announce_failure], on_crashed=[_announce_failure])
 
 

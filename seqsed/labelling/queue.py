@@ -16,7 +16,7 @@ from sedcore.labelling.project import Project
 if TYPE_CHECKING:
     from sedcore.labelling.assistant import Assistant
 
-ListName = Literal["uncertain", "random", "worst"]
+type ListName = Literal["uncertain", "random", "worst"]
 LONGEST_SECONDS = 600
 LISTED = 12
 # The ranking waits this long after a request, since more are likely to follow.

@@ -38,11 +38,11 @@ class Trainer:
                 env=os.environ | {LOG_SECONDS_VARIABLE: "1"},
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.PIPE,
-                text=True,
+                encoding="utf-8",
             )
         threading.Thread(target=self._follow, args=[self._process], daemon=True).start()
 
-    def _follow(self, process: "subprocess.Popen[str]") -> None:
+    def _follow(self, process: subprocess.Popen[str]) -> None:
         line = ""
         for line in process.stderr or ():
             if not line.startswith("Chose"):

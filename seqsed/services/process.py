@@ -49,7 +49,7 @@ class Service:
             self._stopping.set()
         try:
             self.process.communicate(timeout=STOP_SECONDS)
-        except (subprocess.TimeoutExpired, KeyboardInterrupt):
+        except subprocess.TimeoutExpired, KeyboardInterrupt:
             self.process.kill()
             self.process.wait()
 

@@ -71,7 +71,7 @@ def _lasting_server(home: Path) -> str | None:
         with FileLock(home / "up.lock", blocking=False):
             return None
     except Timeout:
-        return (home / "up.url").read_text()
+        return (home / "up.url").read_text(encoding="utf-8")
 
 
 def _start(stack: ExitStack, home: Path, lasting_port: int | None, workers_import: Sequence[str]) -> None:
@@ -97,7 +97,7 @@ def _start(stack: ExitStack, home: Path, lasting_port: int | None, workers_impor
             time.sleep(0.05)
         server.keep_alive()
         if lasting_port is not None:
-            (home / "up.url").write_text(os.environ["PREFECT_API_URL"])
+            (home / "up.url").write_text(os.environ["PREFECT_API_URL"], encoding="utf-8")
             stack.enter_context(FileLock(home / "up.lock"))
 
 

@@ -4,7 +4,7 @@ import pickle
 import threading
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from typing import Any, Generic, ParamSpec, TypeVar, cast
+from typing import Any, cast
 
 from prefect import Task, task
 from prefect.cache_policies import NO_CACHE
@@ -12,8 +12,6 @@ from prefect.states import State
 
 from sedcore.files import NO_ROOM
 
-P = ParamSpec("P")
-R = TypeVar("R")
 _process_lock = threading.Lock()
 
 
@@ -22,7 +20,7 @@ def whole_process() -> AbstractContextManager[bool]:
     return _process_lock
 
 
-class Shard(Generic[R]):
+class Shard[R]:
     """One task's work or result, as bytes: Prefect and Dask walk and pickle any other value many times."""
 
     def __init__(self, contents: R) -> None:
@@ -38,7 +36,7 @@ def _may_pass(_task: Any, _run: Any, state: State[Any]) -> bool:
     return isinstance(state.data, OSError) and state.data.errno not in NO_ROOM
 
 
-def step_task(name: str) -> Callable[[Callable[P, R]], Task[P, R]]:
+def step_task[**P, R](name: str) -> Callable[[Callable[P, R]], Task[P, R]]:
     """A task whose result is a file named by its cache key.
 
     Prefect's own cache is off: it could not tell that such a file was deleted.

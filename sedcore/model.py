@@ -1,9 +1,9 @@
 """A trained model, and the one path from audio to events."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from dataclasses import replace
-from itertools import batched, groupby, islice
+from itertools import batched, groupby
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,10 +14,10 @@ from torch import Tensor, nn
 
 from sedcore.audio.survey import Clip
 from sedcore.card import CARD_FILE, ModelCard, read_card
-from sedcore.decoding.alignment import align_clips
-from sedcore.decoding.events import Evidence, decode_events
+from sedcore.decoding.alignment import align_clip
+from sedcore.decoding.events import Evidence, FrameScores, decode_events
 from sedcore.decoding.spans import Decoded
-from sedcore.devices import mixed_precision, pick_device
+from sedcore.devices import pick_device
 from sedcore.errors import InputError, refuse
 from sedcore.features.extract import Extractor
 from sedcore.files import claim_folder, file_digest, write_bytes, write_json
@@ -25,14 +25,12 @@ from sedcore.labels.table import ClipLabels, Event, LabelKind
 from sedcore.networks.base import FrameOutput, Network
 from sedcore.networks.build import build_network
 from sedcore.networks.frame_net import FrameNet, Heads
+from sedcore.networks.inference import frame_outputs
 from sedcore.recipes.load import apply_changes
 from sedcore.recipes.schema import Recipe
 from sedcore.retraining.registry import model_folder
 
 BATCH_CLIPS, BATCH_ROWS = 16, 80_000
-# In output frames. A window's margins are context only.
-LONGEST_WHOLE, WINDOW, WINDOW_MARGIN = 800, 144, 24
-WINDOW_STEP = WINDOW - 2 * WINDOW_MARGIN
 
 
 class Features(NamedTuple):
@@ -103,33 +101,9 @@ class Model(nn.Module):
         """Decibels, shape (frames, bands), of mono samples at the model's rate, rounded as in the store."""
         return self.extractor(torch.from_numpy(samples).to(self.device)).half()
 
-    @torch.inference_mode()
     def frame_outputs(self, features: Sequence[Tensor]) -> FrameOutput:
         """The network's outputs for clips of one length, on the CPU."""
-        batch = torch.stack(list(features))
-        if batch.shape[1] <= LONGEST_WHOLE * self.network.stride:
-            return self._run(batch)
-        by_clip = [self._run_in_windows(clip) for clip in batch]
-        return FrameOutput(*map(torch.stack, zip(*by_clip, strict=True)))
-
-    def _run(self, batch: Tensor) -> FrameOutput:
-        batch = batch.to(self.device).float()
-        with nullcontext() if self._is_precise else mixed_precision(self.device):
-            output = self.network(batch)
-        return FrameOutput(output.logits.float().cpu(), output.bottleneck.cpu())
-
-    def _run_in_windows(self, features: Tensor) -> list[Tensor]:
-        """Each window is read against its own noise floor, which drifts in a long recording."""
-        stride = self.network.stride
-        frames = -(-len(features) // stride)
-        kept: list[list[Tensor]] = []
-        for starts in batched(range(0, frames, WINDOW_STEP), BATCH_CLIPS):
-            firsts = [min(max(start - WINDOW_MARGIN, 0), frames - WINDOW) for start in starts]
-            rows = torch.tensor(firsts)[:, None] * stride + torch.arange(WINDOW * stride)
-            output = self._run(features[rows.clamp(max=len(features) - 1)])
-            for index, (start, first) in enumerate(zip(starts, firsts, strict=True)):
-                kept.append([part[index, start - first :][:WINDOW_STEP] for part in output])
-        return [torch.cat(parts) for parts in zip(*kept, strict=True)]
+        return frame_outputs(self.network, torch.stack(list(features)), precise=self._is_precise)
 
     def batched_outputs(self, clips: Iterable[Features]) -> Iterator[tuple[FrameOutput, list[float]]]:
         # Padding would make a result depend on the other clips, so only equal lengths share a batch.
@@ -147,24 +121,14 @@ class Model(nn.Module):
 
     def align(self, clips: Iterable[Features], given: Iterable[ClipLabels]) -> Iterator[ClipLabels]:
         """Each clip's given labels with times, and a confidence that they are right."""
-        return self.align_outputs(
-            ((out.logits, seconds) for out, seconds in self.batched_outputs(clips)), given
-        )
+        for (evidence, seconds), labels in zip(self.evidence(clips), given, strict=False):
+            alignment = align_clip(evidence, labels, self.card.classes)
+            yield replace(self.labels(alignment.decoded, seconds), confidence=alignment.confidence)
 
-    def align_outputs(
-        self,
-        batches: Iterable[tuple[Tensor, list[float]]],
-        given: Iterable[ClipLabels],
-        *,
-        judged: bool = True,
-    ) -> Iterator[ClipLabels]:
-        """As `align`, from each batch's logits and lengths. It is quicker if they need not be `judged`."""
-        given = iter(given)
-        for logits, seconds in batches:
-            labels = list(islice(given, len(seconds)))
-            aligned = align_clips(self._evidence(logits), labels, self.card.classes, judged=judged)
-            for alignment, length in zip(aligned, seconds, strict=True):
-                yield replace(self.labels(alignment.decoded, length), confidence=alignment.confidence)
+    def evidence(self, clips: Iterable[Features]) -> Iterator[tuple[Evidence, float]]:
+        """What the search decoder reads of each clip, with the clip's length."""
+        for output, seconds in self.batched_outputs(clips):
+            yield from zip(map(self._evidence, output.logits), seconds, strict=True)
 
     def stored(self, clips: Sequence[Clip], work: Path) -> Iterator[Features]:
         settings = self.card.recipe.features
@@ -176,7 +140,7 @@ class Model(nn.Module):
         # SciPy and scikit-learn are slow to import, which the default decoder need not wait for.
         match decoder.kind:
             case "search":
-                return decode_events(self._evidence(output.logits))
+                return [decode_events(self._evidence(logits)) for logits in output.logits]
             case "cluster":
                 from sedcore.decoding.clustering import decode_by_clustering
 
@@ -201,7 +165,9 @@ class Model(nn.Module):
         decoder = self.card.recipe.decoder
         if not (isinstance(self.network, FrameNet) and decoder.kind == "search"):
             raise InputError(f"a {self.card.recipe.name} model cannot align; train one with --recipe auto")
-        return Evidence.of(logits, self.network, decoder)
+        return Evidence(
+            FrameScores.of(logits, self.network), self.network.durations.numpy(force=True), decoder
+        )
 
     def labels(self, decoded: Decoded, seconds: float) -> ClipLabels:
         classes = self.card.classes

@@ -1,24 +1,21 @@
 """Placing a clip's known labels in time, and judging how well they fit."""
 
 from collections.abc import Mapping, Sequence
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from sedcore.decoding.durations import LONGEST
+from sedcore.decoding.chains import IMPOSSIBLE, Link, best_chain, never_empty
 from sedcore.decoding.events import Evidence
-from sedcore.decoding.lattice import places, states_of, step_posteriors
-from sedcore.decoding.search import Link, Route, best_chain
+from sedcore.decoding.lattice import states_of
+from sedcore.decoding.onset_order import place_onsets
 from sedcore.decoding.spans import Decoded, Span
+from sedcore.decoding.stretches import is_long, stretches
 from sedcore.labels.chain import Chain, chain_of
 from sedcore.labels.table import ClipLabels, LabelKind
 
 # The shortfall, in nats, at which a clip's confidence is one half.
 HALF_CONFIDENCE_SHORTFALL = 10.0
-# Past this many steps times frames, a chain is parted into stretches of about so many steps.
-MOST_EXACT_CELLS, STRETCH_STEPS = 500_000, 10
-REACH = 25
 
 
 class Alignment(NamedTuple):
@@ -36,121 +33,93 @@ def shortfall_of(confidence: float) -> float:
     return HALF_CONFIDENCE_SHORTFALL * (1 / confidence - 1)
 
 
-def align_clips(
-    evidence: Evidence, given: Sequence[ClipLabels], classes: Sequence[str], *, judged: bool = True
-) -> list[Alignment]:
+def align_clip(
+    evidence: Evidence, given: ClipLabels, classes: Sequence[str], gaps: np.ndarray | None = None
+) -> Alignment:
+    """`gaps`, shape (classes, longest), scores the length of the pause after each class, from none up.
+
+    A long clip's shortfall is that of its worst stretch, so that length alone does not raise it.
+    """
     numbers = {label: index for index, label in enumerate(classes)}
-    within_tags = []
-    if any(labels.kind is LabelKind.TAGS for labels in given):
-        within_tags = evidence.one_at_a_time(np.array([[c in own.tokens for c in classes] for own in given]))
-    chains = [
-        chain_of(
-            _order_tags(evidence, clip, labels, within_tags[clip], classes)
-            if labels.kind is LabelKind.TAGS
-            else labels
-        )
-        for clip, labels in enumerate(given)
-    ]
-    if max(len(chain.steps) for chain in chains) * evidence.active.shape[1] > MOST_EXACT_CELLS:
-        return [
-            _align_in_stretches(evidence.within(clip), chain, numbers) for clip, chain in enumerate(chains)
-        ]
-    if judged:
-        return _align_exactly(evidence, chains, numbers)
-    return [
-        Alignment(Decoded(_place_chain(evidence, i, chain, numbers)[1]), 0) for i, chain in enumerate(chains)
-    ]
-
-
-def _align_exactly(
-    evidence: Evidence, chains: Sequence[Chain], numbers: Mapping[str, int]
-) -> list[Alignment]:
-    placed = (_place_chain(evidence, clip, chain, numbers) for clip, chain in enumerate(chains))
-    return [
-        Alignment(Decoded(spans), max(0.0, free.score - score))
-        for (score, spans), free in zip(placed, evidence.one_at_a_time(), strict=True)
-    ]
-
-
-def _align_in_stretches(evidence: Evidence, chain: Chain, numbers: Mapping[str, int]) -> Alignment:
-    """For one clip. Its shortfall is that of its worst stretch, so that length alone does not raise it."""
+    chain = chain_of(_order_tags(evidence, given, classes) if given.kind is LabelKind.TAGS else given)
+    # Boundary sequences say where events overlap. A sequence gives only the order of onsets.
+    may_overlap = evidence.settings.overlap and given.kind is not LabelKind.BOUNDARIES
     spans, shortfall = list[Span](), 0.0
-    for (first, start), (end, stop) in pairwise(_cuts(evidence, chain, numbers)):
-        events = [(label, a - first, b - first) for label, a, b in chain.events if first <= a < end]
-        stretch = evidence.within(0, slice(start, stop))
-        (found,) = _align_exactly(stretch, [Chain(chain.steps[first:end], events)], numbers)
-        spans += [
-            span._replace(start=start + span.start, end=start + span.end) for span in found.decoded.spans
-        ]
-        shortfall = max(shortfall, found.shortfall)
+    for part, frames in _stretches(evidence, chain, numbers):
+        heard = evidence.within(frames)
+        if may_overlap:
+            (score, placed), free = _place_onsets(heard, part, numbers), heard.class_by_class()
+        else:
+            (score, placed), free = _place_chain(heard, part, numbers, gaps), heard.one_at_a_time()
+        spans += [evidence.span(frames.start + a, frames.start + b, label) for a, b, label in placed]
+        shortfall = max(shortfall, free.score - score)
     return Alignment(Decoded(spans), shortfall)
 
 
-def _cuts(evidence: Evidence, chain: Chain, numbers: Mapping[str, int]) -> list[tuple[int, int]]:
-    """Steps and frames at which to part a chain: every few steps, where a gap is surest."""
-    count, frames = len(chain.steps), evidence.active.shape[1]
-    if count <= 2 * STRETCH_STEPS:
-        return [(0, 0), (count, frames)]
+def _stretches(evidence: Evidence, chain: Chain, numbers: Mapping[str, int]) -> list[tuple[Chain, slice]]:
+    if not is_long(len(chain.steps), len(evidence.scores)):
+        return [(chain, slice(0, len(evidence.scores)))]
     states, steps = states_of(chain)
-    scores = np.stack([_set_scores(evidence, 0, state, numbers) for state in states], axis=1)
-    bands = step_posteriors(scores / evidence.settings.frame_weight, steps, REACH)
-    starts, middles, ends = (places(bands, share) for share in (0.01, 0.5, 0.99))
-    gaps = np.concatenate([[0], starts[1:] - ends[:-1]]).astype(float)
-    gaps[list(_continued(chain))] = -np.inf
-    cuts = [(0, 0)]
-    for first in range(STRETCH_STEPS, count - STRETCH_STEPS, STRETCH_STEPS):
-        if np.isfinite(gaps[step := first + int(gaps[first : first + STRETCH_STEPS].argmax())]):
-            between = (ends[step - 1] + starts[step] + 1) // 2
-            cuts.append((step, int(np.clip(between, middles[step - 1] + 1, middles[step]))))
-    return [*cuts, (count, frames)]
+    scores = np.stack([_set_scores(evidence, state, numbers) for state in states], axis=1)
+    return [
+        (chain.part(part.start, part.stop), frames)
+        for part, frames in stretches(scores / evidence.settings.frame_weight, steps, chain.continued)
+    ]
 
 
-def _continued(chain: Chain) -> set[int]:
-    """The steps into which an event sounds on."""
-    return {step for _, first, last in chain.events for step in range(first + 1, last + 1)}
+def _set_scores(evidence: Evidence, step: frozenset[str], numbers: Mapping[str, int]) -> np.ndarray:
+    which = evidence.which[:, sorted(numbers[label] for label in step)].sum(axis=1)
+    return evidence.active + which + (len(step) > 1) * evidence.several
 
 
-def _set_scores(
-    evidence: Evidence, clip: int, step: frozenset[str], numbers: Mapping[str, int]
-) -> np.ndarray:
-    which = evidence.which[clip][:, sorted(numbers[label] for label in step)].sum(axis=1)
-    return evidence.active[clip] + which + (len(step) > 1) * evidence.several[clip]
-
-
-def _order_tags(
-    evidence: Evidence, clip: int, tags: ClipLabels, found: Route, classes: Sequence[str]
-) -> ClipLabels:
+def _order_tags(evidence: Evidence, tags: ClipLabels, classes: Sequence[str]) -> ClipLabels:
     """The order of the events found, with each tag that is missing put in where it is strongest."""
-    placed = [((start + end) / 2, classes[label]) for start, end, label in found.segments]
+    found = evidence.best_events(np.isin(classes, tags.tokens)).segments
+    placed = [(start, classes[label]) for start, _, label in found]
     for tag in sorted(set(tags.tokens) - {label for _, label in placed}):
-        scores = evidence.which[clip, :, classes.index(tag)] + np.minimum(evidence.active[clip], 0)
-        placed.append((float(scores.argmax()), tag))
+        scores = evidence.which[:, classes.index(tag)] + np.minimum(evidence.active, 0)
+        placed.append((int(scores.argmax()), tag))
     order = tuple(label for _, label in sorted(placed))
-    return ClipLabels(
-        LabelKind.SEQUENCE, tokens=order if len(order) <= evidence.active.shape[1] else tags.tokens
-    )
+    return ClipLabels(LabelKind.SEQUENCE, tokens=order if len(order) <= len(evidence.scores) else tags.tokens)
+
+
+def _place_onsets(
+    evidence: Evidence, chain: Chain, numbers: Mapping[str, int]
+) -> tuple[float, list[tuple[int, int, int]]]:
+    labels = [numbers[label] for label, _, _ in chain.events]
+    links = {
+        label: Link.of(
+            evidence.independent[:, label],
+            never_empty(evidence.lengths[label]),
+            evidence.onsets,
+            evidence.offsets,
+        )
+        for label in set(labels)
+    }
+    spans = place_onsets(labels, links).tolist()
+    placed = [(start, end, label) for (start, end), label in zip(spans, labels, strict=True)]
+    return sum(links[label].score(start, end) for start, end, label in placed), placed
 
 
 def _place_chain(
-    evidence: Evidence, clip: int, chain: Chain, numbers: Mapping[str, int]
-) -> tuple[float, list[Span]]:
+    evidence: Evidence, chain: Chain, numbers: Mapping[str, int], gaps: np.ndarray | None
+) -> tuple[float, list[tuple[int, int, int]]]:
     firsts, lasts = ({event[side] for event in chain.events} for side in (1, 2))
     alone = {first: numbers[label] for label, first, last in chain.events if first == last}
-    continued = _continued(chain)
-    # A step that is only part of an event has no length of its own to expect.
-    any_length, no_edge = np.zeros(LONGEST), np.zeros_like(evidence.active[clip])
-    links = [
-        Link(
-            _set_scores(evidence, clip, step, numbers),
-            evidence.onsets[clip] if index in firsts else no_edge,
-            evidence.offsets[clip] if index in lasts else no_edge,
-            evidence.lengths[alone[index]] if index in alone else any_length,
-            after_gap=index not in continued,
-        )
-        for index, step in enumerate(chain.steps)
-    ]
-    score, steps = best_chain(links)
-    return score, [
-        evidence.span(clip, steps[first][0], steps[last][1], numbers[label])
-        for label, first, last in chain.events
-    ]
+    continued, any_gap = chain.continued, Link.gap(len(evidence.scores))
+    links, steps = [any_gap], []
+    for index, step in enumerate(chain.steps):
+        # A step that is only part of an event has no length of its own to expect.
+        lengths = evidence.lengths[alone[index]] if index in alone else np.zeros(1)
+        onsets, offsets = evidence.onsets * (index in firsts), evidence.offsets * (index in lasts)
+        steps.append(Link.of(_set_scores(evidence, step, numbers), never_empty(lengths), onsets, offsets))
+        if index + 1 in continued:
+            gap = any_gap._replace(lengths=np.array([0, IMPOSSIBLE]))
+        elif gaps is not None and index in alone and index + 1 < len(chain.steps):
+            gap = any_gap._replace(lengths=gaps[alone[index]])
+        else:
+            gap = any_gap
+        links += [steps[-1], gap]
+    spans = best_chain(links)[1:-1].reshape(-1, 2).tolist()
+    score = sum(step.score(*span) for step, span in zip(steps, spans, strict=True))
+    return score, [(spans[first][0], spans[last][1], numbers[label]) for label, first, last in chain.events]

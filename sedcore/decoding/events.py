@@ -1,13 +1,14 @@
 """The decoder of `auto`: whole events from a frame network's outputs."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields
+from functools import cached_property
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from sedcore.decoding.search import IMPOSSIBLE, Route, best_events
+from sedcore.decoding.search import Route, best_events
 from sedcore.decoding.spans import Decoded, Span
 from sedcore.networks.frame_net import FrameNet, Heads
 from sedcore.recipes.schema import SearchSettings
@@ -30,8 +31,8 @@ def state_scores(logits: Tensor, log_priors: Tensor) -> Heads:
 
 
 @dataclass(frozen=True)
-class Evidence:
-    """What the searches read, for clips of one length. Shapes start with (clips, frames)."""
+class FrameScores:
+    """A network's view of one clip. Shapes start with (frames,), and scores are log-odds."""
 
     which: np.ndarray
     active: np.ndarray
@@ -39,76 +40,79 @@ class Evidence:
     onsets: np.ndarray
     offsets: np.ndarray
     probabilities: np.ndarray
-    lengths: np.ndarray
-    settings: SearchSettings
 
     @classmethod
-    def of(cls, logits: Tensor, network: FrameNet, settings: SearchSettings) -> Evidence:
+    def of(cls, logits: Tensor, network: FrameNet) -> FrameScores:
+        """`logits` has shape (frames, outputs)."""
         scores = state_scores(logits, network.log_priors.cpu())
-        return cls(
-            which=settings.frame_weight * scores.which.numpy(),
-            active=settings.frame_weight * (scores.active.numpy() + settings.frame_bonus),
-            several=settings.frame_weight * scores.several.numpy(),
-            onsets=settings.edge_weight * scores.onset.numpy(),
-            offsets=settings.edge_weight * scores.offset.numpy(),
-            probabilities=Heads.of(logits).class_probabilities().numpy(),
-            lengths=settings.length_weight * network.durations.cpu().numpy() + settings.event_bonus,
-            settings=settings,
-        )
+        return cls(*(part.numpy() for part in (*scores, Heads.of(logits).class_probabilities())))
 
-    def within(self, clip: int, frames: slice = slice(None)) -> Evidence:
-        by_frame = ("which", "active", "several", "onsets", "offsets", "probabilities")
-        return replace(self, **{name: getattr(self, name)[clip : clip + 1, frames] for name in by_frame})
+    def __len__(self) -> int:
+        return len(self.active)
 
-    def one_at_a_time(self, allowed: np.ndarray | None = None) -> list[Route]:
-        """Each clip's best events that do not overlap, of the classes `allowed`, shape (clips, classes)."""
-        frames = self.which + self.active[..., None]
-        # A class whose frames cannot pay for even its cheapest event needs no search.
-        hopeful = np.maximum(frames, 0).sum(axis=1) + self.lengths.max(axis=1) > 0
-        hopeful &= True if allowed is None else allowed
-        labels = np.argsort(~hopeful, axis=1, kind="stable")[:, : max(1, hopeful.sum(axis=1).max())]
-        lengths = self.lengths[labels] + IMPOSSIBLE * ~np.take_along_axis(hopeful, labels, 1)[..., None]
-        paths = best_events(
-            np.take_along_axis(frames, labels[:, None], 2), self.onsets, self.offsets, lengths
-        )
-        return [
-            Route(score, [(start, end, int(own[column])) for start, end, column in segments])
-            for (score, segments), own in zip(paths, labels, strict=True)
-        ]
+    def __getitem__(self, frames: slice) -> FrameScores:
+        return FrameScores(*(getattr(self, field.name)[frames] for field in fields(self)))
 
-    def class_by_class(self) -> list[list[tuple[int, int, int]]]:
-        """Each clip's best events of each class, whatever the other classes do."""
-        odds = torch.from_numpy(self.probabilities).logit(CERTAINTY).numpy()
-        frames = self.settings.frame_weight * (odds + self.settings.frame_bonus - UNOPPOSED_COST)
-        clips, labels = np.nonzero(np.maximum(frames, 0).sum(axis=1) + self.lengths.max(axis=1) > 0)
-        paths = best_events(
-            frames[clips, :, labels, None],
-            self.onsets[clips],
-            self.offsets[clips],
-            self.lengths[labels, None],
-        )
-        found: list[list[tuple[int, int, int]]] = [[] for _ in frames]
-        for clip, label, path in zip(clips, labels, paths, strict=True):
-            found[clip] += [(start, end, int(label)) for start, end, _ in path.segments]
-        return found
 
-    def unaided(self, clip: int, start: int, end: int, label: int) -> float:
+class Evidence:
+    """What the searches read: one clip's frame scores and the classes' lengths, weighted by `settings`."""
+
+    def __init__(self, scores: FrameScores, durations: np.ndarray, settings: SearchSettings) -> None:
+        self.scores, self.durations, self.settings = scores, durations, settings
+        self.which = settings.frame_weight * scores.which
+        self.active = settings.frame_weight * (scores.active + settings.frame_bonus)
+        self.several = settings.frame_weight * scores.several
+        self.onsets = settings.edge_weight * scores.onsets
+        self.offsets = settings.edge_weight * scores.offsets
+        self.lengths = settings.length_weight * durations + settings.event_bonus
+
+    def within(self, frames: slice) -> Evidence:
+        return Evidence(self.scores[frames], self.durations, self.settings)
+
+    @cached_property
+    def exclusive(self) -> np.ndarray:
+        """Shape (frames, classes): the score of each class as the only one that sounds."""
+        return self.which + self.active[:, None]
+
+    @cached_property
+    def independent(self) -> np.ndarray:
+        """Shape (frames, classes): the score of each class, whatever the others do."""
+        odds = torch.from_numpy(self.scores.probabilities).logit(CERTAINTY).numpy()
+        return self.settings.frame_weight * (odds + self.settings.frame_bonus - UNOPPOSED_COST)
+
+    def _hopeful(self, frames: np.ndarray) -> np.ndarray:
+        """A class whose frames cannot pay for even its cheapest event needs no search."""
+        return np.maximum(frames, 0).sum(axis=0) + self.lengths.max(axis=1) > 0
+
+    def _search(self, frames: np.ndarray, labels: np.ndarray) -> Route:
+        score, segments = best_events(frames[:, labels], self.onsets, self.offsets, self.lengths[labels])
+        return Route(score, [(start, end, int(labels[column])) for start, end, column in segments])
+
+    def one_at_a_time(self, allowed: np.ndarray | bool = True) -> Route:
+        """The best events that do not overlap, of the classes `allowed`."""
+        return self._search(self.exclusive, np.flatnonzero(self._hopeful(self.exclusive) & allowed))
+
+    def class_by_class(self, allowed: np.ndarray | bool = True) -> Route:
+        """The best events of each class that is `allowed`, whatever the other classes do."""
+        labels = np.flatnonzero(self._hopeful(self.independent) & allowed)
+        routes = [self._search(self.independent, label) for label in labels[:, None]]
+        return Route(sum(r.score for r in routes), sorted(s for r in routes for s in r.segments))
+
+    def best_events(self, allowed: np.ndarray | bool = True) -> Route:
+        return self.class_by_class(allowed) if self.settings.overlap else self.one_at_a_time(allowed)
+
+    def unaided(self, start: int, end: int, label: int) -> float:
         """An event's score without the frame bonus, which over many frames can make one out of a hum."""
-        frames = self.which[clip, start:end, label] + self.active[clip, start:end]
         bonus = self.settings.frame_weight * self.settings.frame_bonus * (end - start)
-        edges = self.onsets[clip, start] + self.offsets[clip, end - 1]
-        return float(frames.sum() - bonus + edges + self.lengths[label, : end - start][-1])
+        edges = self.onsets[start] + self.offsets[end - 1]
+        frames = self.exclusive[start:end, label].sum()
+        return float(frames - bonus + edges + self.lengths[label, : end - start][-1])
 
-    def span(self, clip: int, start: int, end: int, label: int) -> Span:
-        return Span(start, end, label, float(self.probabilities[clip, start:end, label].mean()))
+    def span(self, start: int, end: int, label: int) -> Span:
+        return Span(start, end, label, float(self.scores.probabilities[start:end, label].mean()))
 
 
-def decode_events(evidence: Evidence) -> list[Decoded]:
-    settings, decoded = evidence.settings, []
-    found = evidence.class_by_class() if settings.overlap else [p.segments for p in evidence.one_at_a_time()]
-    for clip, segments in enumerate(found):
-        spans = (
-            evidence.span(clip, *s) for s in segments if evidence.unaided(clip, *s) >= settings.min_score
-        )
-        decoded.append(Decoded([span for span in spans if span.confidence >= settings.min_confidence]))
-    return decoded
+def decode_events(evidence: Evidence) -> Decoded:
+    settings, found = evidence.settings, evidence.best_events().segments
+    spans = (evidence.span(*segment) for segment in found if evidence.unaided(*segment) >= settings.min_score)
+    return Decoded([span for span in spans if span.confidence >= settings.min_confidence])

@@ -13,7 +13,8 @@ from sedcore.detection.drift import Heard, spectrum_of
 from sedcore.errors import InputError
 from sedcore.excerpts import Place, overlapping, stitch
 from sedcore.labels.table import ClipLabels, LabelTable
-from sedcore.model import WINDOW_STEP, Features, Model
+from sedcore.model import Features, Model
+from sedcore.networks.inference import WINDOW_STEP
 
 # In output frames. Both are whole steps of the network's windows, so neighbours agree where they overlap.
 CORE, MARGIN = 20 * WINDOW_STEP, WINDOW_STEP

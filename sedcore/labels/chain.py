@@ -21,6 +21,16 @@ class Chain(NamedTuple):
         """One frame a step, and one between equal steps, without which CTC could not count them."""
         return len(self.steps) + sum(first == second for first, second in pairwise(self.steps))
 
+    @property
+    def continued(self) -> set[int]:
+        """The steps into which an event sounds on."""
+        return {step for _, first, last in self.events for step in range(first + 1, last + 1)}
+
+    def part(self, first: int, end: int) -> Chain:
+        """The steps from `first` up to `end`, with the events that start in them."""
+        events = [(label, a - first, b - first) for label, a, b in self.events if first <= a < end]
+        return Chain(self.steps[first:end], events)
+
 
 def chain_of(labels: ClipLabels) -> Chain:
     if labels.kind is not LabelKind.BOUNDARIES:

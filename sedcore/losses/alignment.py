@@ -29,8 +29,9 @@ from sedcore.losses.long_clips import LONG_SECONDS, likely_classes, pieces_of
 from sedcore.networks.base import Network
 from sedcore.networks.frame_net import FrameNet, Heads
 from sedcore.recipes.schema import AlignmentLossSettings, TrainingSettings
+from sedcore.training.batches import padded_features
 from sedcore.training.crops import event_rows, frame_targets
-from sedcore.training.examples import Example, padded_features
+from sedcore.training.examples import Example
 
 PRIOR_RATE = 0.02
 SMALLEST_PRIOR = 1e-4
@@ -129,7 +130,7 @@ class AlignmentLoss(WholeClipObjective):
         if LabelKind.TAGS in kinds:
             targets["is_tagged"] = torch.tensor([kind is LabelKind.TAGS for kind in kinds])
         if LabelKind.TIMED in kinds:
-            rows = [event_rows(example, self.numbers, self.clock) for example in group]
+            rows = [event_rows(example.labels, self.numbers, self.clock) for example in group]
             timed = np.stack([frame_targets(events, frames, len(self.numbers))[:, :-2] for events in rows])
             for row, example in zip(timed, group, strict=True):
                 if (likely := self._piece_targets.get(example)) is not None:

@@ -10,7 +10,8 @@ from torch import Tensor, nn
 from sedcore.networks.base import Network
 from sedcore.recipes.schema import TrainingSettings
 from sedcore.training.augment import augment
-from sedcore.training.examples import Example, whole_clip_groups
+from sedcore.training.batches import whole_clip_groups
+from sedcore.training.examples import Example
 
 
 class Batch(NamedTuple):

@@ -11,7 +11,8 @@ from torch.nn.utils.rnn import pad_sequence
 from sedcore.losses.base import Batch, WholeClipObjective
 from sedcore.networks.base import Network
 from sedcore.recipes.schema import TrainingSettings
-from sedcore.training.examples import Example, padded_features
+from sedcore.training.batches import padded_features
+from sedcore.training.examples import Example
 
 INITIAL_BLANK_SHARE = 0.95
 

@@ -11,7 +11,8 @@ from torch.nn import functional
 from sedcore.losses.base import Batch, WholeClipObjective, frames_inside, start_at_base_rate
 from sedcore.networks.base import Network
 from sedcore.recipes.schema import TagLossSettings, TrainingSettings
-from sedcore.training.examples import Example, padded_features
+from sedcore.training.batches import padded_features
+from sedcore.training.examples import Example
 
 CERTAINTY = 1e-6
 

@@ -21,6 +21,8 @@ class Network(nn.Module):
     """Maps decibels, shape (clips, frames, bands), to a `FrameOutput` with one frame in `stride`."""
 
     stride: int
+    # In output frames. A longer clip is read in windows.
+    longest_whole = 800
 
     def output_frames(self, frames: Tensor) -> Tensor:
         return (frames + self.stride - 1) // self.stride

@@ -39,6 +39,11 @@ def _layer(
     return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
 
 
+def _by_frame(planes: Tensor) -> Tensor:
+    """Shape (clips, frames, channels), by views alone, so that gradients stay channels last."""
+    return planes.permute(0, 2, 3, 1).flatten(1, 2)
+
+
 class FrameNet(Network):
     """Convolutions that halve the bands, then residual dilated convolutions along time.
 
@@ -52,6 +57,7 @@ class FrameNet(Network):
     def __init__(self, settings: FrameNetSettings, bands: int, classes: int) -> None:
         super().__init__()
         self.stride, self.dropout = settings.stride, settings.dropout
+        self.longest_whole = settings.longest_whole
         self.spectral, channels = nn.Sequential(), 2
         for index, outputs in enumerate(settings.channels):
             halves_time = 2**index < settings.stride
@@ -72,13 +78,19 @@ class FrameNet(Network):
         self.register_buffer("durations", torch.from_numpy(unknown_durations(classes)))
 
     def forward(self, features: Tensor) -> FrameOutput:
-        planes = self.spectral(against_floor(features))
+        # On a CPU, convolutions are quickest along rows, so time runs along them throughout.
+        planes = against_floor(features).mT.contiguous(memory_format=torch.channels_last)
+        for convolution, normalise, activate in self.spectral:
+            stride, padding = convolution.stride[::-1], convolution.padding[::-1]
+            planes = activate(
+                normalise(functional.conv2d(planes, convolution.weight.mT, None, stride, padding))
+            )
         frames = self.project(
-            self._drop(planes.permute(0, 2, 3, 1).flatten(2).unsqueeze(1).permute(0, 3, 1, 2))
+            self._drop(planes.permute(0, 3, 2, 1).flatten(2).unsqueeze(1).permute(0, 3, 1, 2))
         )
         for layer in self.temporal:
             frames = frames + layer(self._drop(frames))
-        return FrameOutput(self.output(self._drop(frames)[:, :, 0].mT), frames[:, :, 0].mT)
+        return FrameOutput(self.output(_by_frame(self._drop(frames))), _by_frame(frames))
 
     def _drop(self, planes: Tensor) -> Tensor:
         return functional.dropout2d(planes, self.dropout, self.training)

@@ -1,4 +1,4 @@
-# Learn an alignment with a network that sees little, then train the detector on it.
+# Align the labels from several starts, of which a network that sees little is one. Train the detector on the best.
 # With unlabelled audio, that detector labels it and a student learns from everything.
 # recipes/choose.py fits the features, the stride, the steps and the decoder to the data.
 adapts: true
@@ -20,6 +20,7 @@ network:
   width: 192
   dilations: [1, 2, 4, 8]
   dropout: 0.1
+  longest_whole: 200
 training:
   epochs: 20
   batch_size: 16
@@ -35,9 +36,20 @@ stages:
     name: aligner
     objective: {kind: alignment}
     time_share: 0.2
-    network: {channels: [16, 32, 48], width: 96, dilations: []}
+    network: {channels: [16, 32, 48], width: 96, dilations: [], longest_whole: 800}
     training: {epochs: 10, optimiser: adam, learning_rate: 0.004, augmentation: {equaliser_db: 1.3, shift: 0, mask: 0}}
-  - {kind: align, name: alignment, search: {frame_weight: 0.25, frame_bonus: 1, edge_weight: 0, event_bonus: 0}}
+  - kind: align
+    name: alignment
+    search: {frame_weight: 0.25, frame_bonus: 1, edge_weight: 0, event_bonus: 0}
+    starts: [timed, peaks-hmm, peaks, even-hmm, onsets]
+    rounds: 5
+    network: {channels: [8, 16, 32, 48], width: 96, dilations: [1, 3], dropout: 0}
+    training:
+      epochs: 1
+      epoch_steps: 160
+      batch_size: 10
+      learning_rate: 0.012
+      augmentation: {equaliser_db: 1.5, shift: 0.02, mask: 0}
   - {kind: fit, name: detector, objective: {kind: frames}}
   - {kind: detect, name: labelling}
   - {kind: fit, name: student, objective: {kind: frames}, time_share: 1.5}

@@ -16,7 +16,7 @@ from sedcore.features.activity import band_floor, cluster_energy
 from sedcore.labels.chain import OVERLAPPING_SHARE, chain_of, overlapping_share
 from sedcore.labels.table import LabelKind, LabelTable, classes_of
 from sedcore.recipes.load import load_recipe, value_at
-from sedcore.recipes.schema import Recipe, TrainingSettings
+from sedcore.recipes.schema import FITTED_DECODER_VALUES, Recipe, TrainingSettings
 from sedcore.settings import Settings
 
 SAMPLED_CLIPS = 100
@@ -32,6 +32,10 @@ LONGEST_FRAME_MS = 64
 # Steps are a factor times events ** (1 / 2) times classes ** (1 / 4), between the fewest and the most.
 DETECTOR_STEPS = (20, 600, 40_000)
 ALIGNER_STEPS = (9, 400, 8000)
+# The aligner network gains little from more of one clip's events than this.
+ALIGNER_CLIP_EVENTS = 4
+ALIGNER_BATCH_VALUES = 1_280_000
+VALIDATION_EVENTS, VALIDATION_SHARES = 300, (0.05, 0.12)
 EXPLAINED_RANGE = (0.8, 0.93)
 IN_NOISE_AND_QUIET = {
     "stages.aligner.objective.vote_weight": (1.5, 16),
@@ -55,6 +59,7 @@ IN_A_HURRY = {
     "stages.aligner.training.learning_rate": 0.02,
     "stages.aligner.training.batch_size": 8,
     "stages.alignment.duration_rounds": 1,
+    "stages.alignment.rounds": 0,
 }
 
 
@@ -97,7 +102,17 @@ def adapted_recipe(
 
     hurry = _hurry(with_choices([sample_rate, *steps]).training)
     framing = _framing(clips, table, _event_seconds(glimpses, table), sample_rate.value, bool(hurry))
-    made = [sample_rate, *framing, *steps, *_trust_in_energy(glimpses), _overlap(table), *hurry]
+    batches = _batches(clips, framing[0].value, framing[2].value)
+    made = [
+        sample_rate,
+        *framing,
+        *steps,
+        batches,
+        _validation(table),
+        *_trust_in_energy(glimpses),
+        _overlap(table),
+        *hurry,
+    ]
     choices = list({choice.setting: choice for choice in made}.values())
     recipe = with_choices(choices)
     idle = set() if unlabelled else {"labelling", "student"}
@@ -108,13 +123,44 @@ def adapted_recipe(
     return recipe, [choice for choice in choices if value_at(values, choice.setting) == choice.value]
 
 
+def fitted_decoder_fields(name: str, changes: Sequence[str]) -> list[str]:
+    """The decoder's settings that neither a recipe file nor `changes` has set."""
+    first, last = (
+        load_recipe(name, changes, chosen=[f"decoder.{f}={v[end]}" for f, v in FITTED_DECODER_VALUES.items()])
+        for end in (0, -1)
+    )
+    return [f for f in FITTED_DECODER_VALUES if getattr(first.decoder, f, 0) != getattr(last.decoder, f, 0)]
+
+
+def _batches(clips: Sequence[Clip], hop_ms: float, bands: int) -> Choice:
+    seconds = min(statistics.median(clip.seconds for clip in clips), SAMPLED_SECONDS)
+    seconds = FLOOR_SECONDS if seconds == SAMPLED_SECONDS else seconds
+    size = min(16, max(2, round(ALIGNER_BATCH_VALUES / (1000 * seconds / hop_ms * bands))))
+    return Choice(
+        setting="stages.aligner.training.batch_size", value=size, reason=f"for clips of {seconds:.1f} s"
+    )
+
+
+def _validation(table: LabelTable) -> Choice:
+    events = sum(len(labels.labels) for labels in table.values())
+    share = round(float(np.clip(VALIDATION_EVENTS / events, *VALIDATION_SHARES)), 2)
+    return Choice(
+        setting="training.validation_share", value=share, reason=f"to fit the decoder, of {events} events"
+    )
+
+
 def _steps(table: LabelTable, unlabelled_ratio: float) -> list[Choice]:
     auto = load_recipe("auto")
     epochs = {fit.name: auto.training_of(fit).epochs for fit in auto.fits}
     labelled, classes = sum(len(labels.labels) for labels in table.values()), len(classes_of(table))
     choices = []
     for stage, setting, events, (factor, fewest, most) in [
-        ("aligner", "stages.aligner.training.epoch_steps", labelled, ALIGNER_STEPS),
+        (
+            "aligner",
+            "stages.aligner.training.epoch_steps",
+            min(labelled, ALIGNER_CLIP_EVENTS * len(table)),
+            ALIGNER_STEPS,
+        ),
         ("detector", "training.epoch_steps", labelled, DETECTOR_STEPS),
         (
             "student",

@@ -43,6 +43,7 @@ class FrameNetSettings(Settings):
     width: PositiveInt
     dilations: tuple[PositiveInt, ...]
     dropout: Dropout
+    longest_whole: int = Field(800, ge=144, description="A clip of more frames is read in windows")
 
 
 type NetworkSettings = Annotated[CrnnSettings | FrameNetSettings, Field(discriminator="kind")]
@@ -141,6 +142,17 @@ class SearchSettings(Settings):
     min_confidence: float = Field(0.0, ge=0, le=1)
 
 
+# The values that `auto` tries for each of these on its validation clips, in this order.
+FITTED_DECODER_VALUES: dict[str, tuple[Any, ...]] = {
+    "min_score": (-100.0, -10.0, -6.0, -3.0),
+    "event_bonus": (0.0, 2.0, 4.0, 6.0, 8.0),
+    "overlap": (False, True),
+    "frame_bonus": (0.0, 1.0, 2.0, 3.0),
+    "frame_weight": (0.08, 0.15, 0.3),
+    "edge_weight": (0.5, 1.0, 2.0),
+}
+
+
 class ThresholdSettings(Settings):
     kind: Literal["threshold"]
     threshold: float = Field(0.5, gt=0, lt=1)
@@ -170,13 +182,20 @@ class FitStage(Settings):
 
 
 class AlignStage(Settings):
-    """Give times to labels that have none, with the network of the stage before."""
+    """Give times to labels that have none. The network of the stage before gives one start, by `search`."""
 
     kind: Literal["align"]
     name: StageName
     search: SearchSettings = SearchSettings()
     duration_rounds: int = Field(3, ge=0, description="Times to learn event lengths and align again")
     max_doubted_share: float = Field(0.1, ge=0, le=0.5, description="Most clips left out as wrongly labelled")
+    starts: tuple[Literal["timed", "peaks-hmm", "peaks", "even-hmm", "onsets"], ...] = Field(
+        (), description="The first alignments that are tried beside the network's"
+    )
+    rounds: int = Field(0, ge=0, description="Most rounds of cross-fitting; 0 keeps the network's alignment")
+    time_share: float = Field(0.6, gt=0, description="Its part of max_minutes, if it has rounds")
+    network: dict[str, Any] = Field({}, description="Changes for the networks that are cross-fitted")
+    training: dict[str, Any] = Field({}, description="Changes for one network in one round")
 
 
 class TagStage(Settings):
@@ -221,6 +240,9 @@ class Recipe(Settings):
                 raise ValueError(f"the {stage.kind} stage must go between two fit stages")
             elif before.objective.decoder != ("threshold" if stage.kind == "tag" else "search"):
                 raise ValueError(f"the {stage.kind} stage cannot follow {before.objective.kind}")
+            elif isinstance(stage, AlignStage):
+                self.network_of(stage)
+                self.training_of(stage)
         last = self.fits[-1].objective
         if self.decoder.kind != last.decoder:
             raise ValueError(f"{last.kind} needs the {last.decoder} decoder")
@@ -254,12 +276,16 @@ class Recipe(Settings):
         """With only the stages before this one."""
         return self.model_copy(update={"stages": self.stages[:index]})
 
-    def network_of(self, stage: FitStage) -> CrnnSettings | FrameNetSettings:
+    def network_of(self, stage: FitStage | AlignStage) -> CrnnSettings | FrameNetSettings:
         values = merged(self.network.model_dump(), stage.network)
         return type(self.network).parse(values, f"stage {stage.name}: network")
 
-    def training_of(self, stage: FitStage) -> TrainingSettings:
-        share = stage.time_share / sum(fit.time_share for fit in self.fits)
+    def training_of(self, stage: FitStage | AlignStage) -> TrainingSettings:
+        aligning = [s for s in self.stages if isinstance(s, AlignStage) and s.rounds]
+        share = stage.time_share / sum(trained.time_share for trained in [*self.fits, *aligning])
+        if isinstance(stage, AlignStage):
+            # Two networks for each start and round, which then listen for about as long as they learned.
+            share /= 4 * (len(stage.starts) + stage.rounds + 1)
         budget = {"max_minutes": self.training.max_minutes and self.training.max_minutes * share}
         values = merged(self.training.model_dump() | budget, stage.training)
         return TrainingSettings.parse(values, f"stage {stage.name}: training")

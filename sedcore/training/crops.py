@@ -7,8 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from sedcore.clock import Clock
+from sedcore.labels.table import ClipLabels
 from sedcore.training.augment import SILENT_DB
-from sedcore.training.examples import Example, pad_with_floor
+from sedcore.training.batches import pad_with_floor
+from sedcore.training.examples import Example
 
 # The rest of the crops fall anywhere, so sparse events and their background are both seen.
 AROUND_AN_EVENT = 0.5
@@ -24,11 +26,11 @@ class Crop(NamedTuple):
     events: np.ndarray
 
 
-def event_rows(example: Example, numbers: dict[str, int], clock: Clock) -> np.ndarray:
+def event_rows(labels: ClipLabels, numbers: dict[str, int], clock: Clock) -> np.ndarray:
     """As `Crop.events`, for a whole clip. An event lasts at least one frame, so that a point is learned."""
     rows = [
         (clock.position(event.onset), clock.position(event.offset), numbers[event.label])
-        for event in example.labels.events
+        for event in labels.events
     ]
     events = np.array(rows).reshape(-1, 3)
     events[:, 1] = np.maximum(events[:, 1], events[:, 0] + 1)
@@ -51,7 +53,7 @@ class Crops:
     ) -> None:
         self.examples, self.stride, self.frames = examples, stride, frames
         numbers = {label: index for index, label in enumerate(classes)}
-        self.events = [event_rows(example, numbers, clock) for example in examples]
+        self.events = [event_rows(example.labels, numbers, clock) for example in examples]
         self._lengths = np.cumsum([example.frames for example in examples])
         self._owners = np.repeat(np.arange(len(examples)), [len(events) for events in self.events])
         self._all_events = np.concatenate(self.events)

@@ -15,14 +15,16 @@ from sedcore.errors import InputError, refuse
 from sedcore.files import cache_key, stable_fraction, write_json
 from sedcore.labels.checks import misfit
 from sedcore.labels.table import LabelKind, LabelTable, classes_of
-from sedcore.recipes.choose import Choice, adapted_recipe
+from sedcore.recipes.choose import Choice, adapted_recipe, fitted_decoder_fields
 from sedcore.recipes.load import load_recipe
-from sedcore.recipes.schema import FitStage, Recipe
+from sedcore.recipes.schema import AlignStage, FitStage, Recipe
+from sedcore.training.examples import Example
 from sedcore.training.parts import in_parts, parts_of
 from sedcore.training.progress import Progress
 
 STAGE_DONE = "done"
 STAGE_LABELS = "labels.json"
+STAGE_CHOICES = "choices.json"
 
 
 class TrainingJob(BaseModel, frozen=True):
@@ -30,6 +32,8 @@ class TrainingJob(BaseModel, frozen=True):
 
     recipe: Recipe
     choices: list[Choice]
+    # The decoder's settings that are fitted to the validation clips.
+    fitted: list[str] = []
     clips: list[Clip]
     labels: LabelTable
     validation: list[str]
@@ -61,9 +65,13 @@ class TrainingJob(BaseModel, frozen=True):
     def stage_folder(self, index: int) -> Path:
         """Named by everything that the stage's result depends on."""
         recipe, stages = self.recipe, self.recipe.stages[: index + 1]
-        fits = [(recipe.network_of(s), recipe.training_of(s)) for s in stages if isinstance(s, FitStage)]
+        fits = [
+            (recipe.network_of(s), recipe.training_of(s))
+            for s in stages
+            if isinstance(s, FitStage | AlignStage)
+        ]
         data = self.fingerprint if recipe.up_to(index + 1).uses_unlabelled else self._labelled_key
-        decoder = recipe.decoder if any(stage.kind == "detect" for stage in stages) else None
+        decoder = (recipe.decoder, self.fitted) if any(stage.kind == "detect" for stage in stages) else None
         key = cache_key(data, self.validation, recipe.features, stages, fits, decoder)
         return self.work / "stages" / f"{stages[-1].name}-{key}"
 
@@ -74,6 +82,27 @@ class TrainingJob(BaseModel, frozen=True):
                 return TypeAdapter(LabelTable).validate_json(path.read_bytes())
         return self.labels
 
+    def choices_of(self, index: int) -> list[Choice]:
+        """What a finished stage chose as it ran."""
+        path = self.stage_folder(index) / STAGE_CHOICES
+        return TypeAdapter(list[Choice]).validate_json(path.read_bytes()) if path.exists() else []
+
+    def examples(self, labels: LabelTable) -> dict[Clip, Example]:
+        """The clips that `labels` names, with their stored features."""
+        features = self.recipe.features
+        store = features.store(self.work)
+        return {
+            clip: Example(
+                store,
+                clip.digest,
+                len(features.rows_of(clip, store)),
+                labels[clip.name],
+                round(clip.start / features.clock.frame_seconds),
+            )
+            for clip in self.all_clips
+            if clip.name in labels
+        }
+
     def is_done(self, index: int) -> bool:
         return (self.stage_folder(index) / STAGE_DONE).exists()
 
@@ -82,7 +111,9 @@ class TrainingJob(BaseModel, frozen=True):
             card = read_card(folder)
         except InputError:
             return False
-        is_same = card.recipe == self.recipe and card.data.fingerprint == self.fingerprint
+        fitted = {"decoder": set(self.fitted)}
+        is_same = card.recipe.model_dump(exclude=fitted) == self.recipe.model_dump(exclude=fitted)
+        is_same = is_same and card.data.fingerprint == self.fingerprint
         return is_same and card.history == self.history() and (folder / card.weights).is_file()
 
     def history(self) -> dict[str, Progress]:
@@ -121,6 +152,7 @@ def plan_training(
     return TrainingJob(
         recipe=resolved,
         choices=choices,
+        fitted=fitted_decoder_fields(recipe, changes) if resolved.adapts else [],
         clips=clips,
         labels=table,
         validation=_validation_names(clips, table, resolved),

@@ -1,54 +1,149 @@
 """The align stage: labels without times in, timed labels out."""
 
+import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import accumulate, chain
+from dataclasses import replace
+from itertools import accumulate
+from pathlib import Path
 from typing import cast
 
 import numpy as np
 import torch
 
-from sedcore.audio.survey import Clip
-from sedcore.decoding.alignment import shortfall_of
+from sedcore.alignment.clips import events_of
+from sedcore.decoding.alignment import Alignment, align_clip, shortfall_of
 from sedcore.decoding.durations import fit_durations
+from sedcore.decoding.events import Evidence
 from sedcore.labels.table import LabelKind, LabelTable
-from sedcore.model import Model
-from sedcore.networks.frame_net import FrameNet
-from sedcore.recipes.schema import AlignStage
+from sedcore.model import Features, Model
+from sedcore.recipes.choose import Choice
+from sedcore.recipes.schema import AlignStage, FrameNetSettings
+from sedcore.training.contest import best_candidate
+from sedcore.training.crops import event_rows
+from sedcore.training.cross_fitting import Setup
+from sedcore.training.examples import Example
 from sedcore.training.job import TrainingJob
+from sedcore.training.progress import Progress
 
-DURATION_CLIPS, DURATION_FRAMES = 1500, 500_000
+# The alignment is learned from a sample of so many frames, and judged on the first of them.
+SAMPLE_FRAMES, JUDGED_FRAMES = 200_000, 40_000
+FEWEST_JUDGES = 30
 # A label is doubted if it falls several times as far short as most do, and far in itself.
 USUAL_QUANTILE = 0.85
 DOUBT_FACTOR = 4
 LEAST_DOUBTED_SHORTFALL = 3.0
+HOOK = None
 
 
-def align_labels(job: TrainingJob, stage: AlignStage, model: Model, labels: LabelTable) -> LabelTable:
-    """Time every clip that has no times. Clips whose labels look wrong are left out of the result."""
-    timed = {name: given for name, given in labels.items() if given.kind is LabelKind.TIMED}
-    clips = sorted((clip for clip in job.clips if clip.name not in timed), key=lambda clip: clip.digest)
+def align_labels(
+    job: TrainingJob, stage: AlignStage, model: Model, labels: LabelTable, folder: Path
+) -> tuple[LabelTable, list[Choice]]:
+    """Time every clip that has no times, with the aligner network `model` as one start.
 
-    ends = accumulate(model.clock.frame_count(clip.seconds) for clip in clips[:DURATION_CLIPS])
-    count = 1 + sum(end < DURATION_FRAMES for end in ends)
-    sample, rest = (sorted(part, key=lambda clip: clip.seconds) for part in (clips[:count], clips[count:]))
-
-    def outputs(part: Sequence[Clip]) -> Iterator[tuple[torch.Tensor, list[float]]]:
-        return ((out.logits, seconds) for out, seconds in model.batched_outputs(model.stored(part, job.work)))
-
-    # Lengths change only the search, so the network hears the sample once.
-    heard, numbers = list(outputs(sample)), {label: index for index, label in enumerate(job.classes)}
-    for _ in range(stage.duration_rounds):
-        placed = model.align_outputs(heard, (labels[clip.name] for clip in sample), judged=False)
-        events = [event for known in (*timed.values(), *placed) for event in known.events]
-        frames = [(event.offset - event.onset) / model.clock.frame_seconds for event in events]
-        durations = fit_durations([numbers[event.label] for event in events], frames, len(numbers))
-        cast(FrameNet, model.network).durations.copy_(torch.from_numpy(durations))
-    names = [clip.name for clip in (*sample, *rest)]
-    found = model.align_outputs(chain(heard, outputs(rest)), (labels[name] for name in names))
-    aligned = dict(zip(names, found, strict=True))
+    Clips whose labels look wrong are left out of the result.
+    """
+    clips = {example: clip for clip, example in job.examples(labels).items()}
+    shuffled = sorted(clips, key=lambda example: clips[example].content)
+    untimed = [example for example in shuffled if example.labels.kind is not LabelKind.TIMED]
+    timed = [example for example in shuffled if example.labels.kind is LabelKind.TIMED]
+    stride = model.network.stride
+    sample, timed = (_first_frames(examples, SAMPLE_FRAMES * stride) for examples in (untimed, timed))
+    network = _NetworkAligner(model, stage, sample, timed)
+    is_ordered = any(example.labels.kind is LabelKind.SEQUENCE for example in sample)
+    has_events = any(example.labels.labels for example in sample)
+    if stage.rounds and has_events and (is_ordered or timed):
+        alignments, choices = _refined(job, stage, network, untimed, folder)
+    else:
+        alignments, choices = dict(zip(untimed, network.align(untimed), strict=True)), []
+    aligned = {
+        clips[example].name: replace(
+            model.labels(alignment.decoded, clips[example].seconds), confidence=alignment.confidence
+        )
+        for example, alignment in alignments.items()
+    }
     doubted = _doubted(aligned, stage.max_doubted_share, protected=set(job.validation))
-    return {name: aligned.get(name, given) for name, given in labels.items() if name not in doubted}
+    return {name: aligned.get(name, given) for name, given in labels.items() if name not in doubted}, choices
+
+
+def _first_frames(examples: Sequence[Example], frames: int) -> Sequence[Example]:
+    return examples[: 1 + sum(end < frames for end in accumulate(example.frames for example in examples))]
+
+
+class _NetworkAligner:
+    """Forced alignment by the aligner network, with lengths learned from a `sample` and the `timed` clips."""
+
+    def __init__(
+        self, model: Model, stage: AlignStage, sample: Sequence[Example], timed: Sequence[Example]
+    ) -> None:
+        self.model, self.sample, self.durations = model, sample, None
+        numbers = {label: index for index, label in enumerate(model.card.classes)}
+        self.timed = {example: event_rows(example.labels, numbers, model.clock) for example in timed}
+        # Lengths change only the search, so the network hears the sample once.
+        heard = list(self._evidence(sample))
+        for _ in range(stage.duration_rounds if sample else 0):
+            placed = [events_of(self._align(*pair).decoded) for pair in zip(heard, sample, strict=True)]
+            starts, ends, labels = np.concatenate([*placed, *self.timed.values()]).T
+            self.durations = fit_durations(labels, ends - starts, len(numbers))
+
+    def align(self, examples: Sequence[Example]) -> Iterator[Alignment]:
+        return map(self._align, self._evidence(examples), examples, strict=True)
+
+    def _evidence(self, examples: Sequence[Example]) -> Iterator[Evidence]:
+        return (
+            evidence
+            for evidence, _ in self.model.evidence(Features(torch.tensor(e.features), 0) for e in examples)
+        )
+
+    def _align(self, evidence: Evidence, example: Example) -> Alignment:
+        if self.durations is not None:
+            evidence = Evidence(evidence.scores, self.durations, evidence.settings)
+        labels = example.labels.reduced_to(LabelKind.SEQUENCE) if example in self.timed else example.labels
+        return align_clip(evidence, labels, self.model.card.classes)
+
+
+def _refined(
+    job: TrainingJob, stage: AlignStage, network: _NetworkAligner, untimed: Sequence[Example], folder: Path
+) -> tuple[dict[Example, Alignment], list[Choice]]:
+    model, sample, started = network.model, network.sample, time.monotonic()
+    setup = Setup(
+        examples=sample,
+        judges=max(FEWEST_JUDGES, len(_first_frames(sample, JUDGED_FRAMES * model.network.stride))),
+        timed=network.timed,
+        classes=job.classes,
+        clock=model.clock,
+        network=cast(FrameNetSettings, job.recipe.network_of(stage)),
+        training=job.recipe.training_of(stage),
+        device=model.device,
+    )
+    progress = Progress()
+
+    def on_fit(name, candidate) -> None:
+        if HOOK:
+            HOOK(name, candidate)
+        progress.done += 1 / (len(stage.starts) + stage.rounds)
+        progress.seconds = time.monotonic() - started
+        progress.write(folder)
+
+    def by_network(examples: Sequence[Example]) -> Iterator[np.ndarray]:
+        return (events_of(alignment.decoded) for alignment in network.align(examples))
+
+    known = [*sample, *network.timed]
+    winner, best, scores = best_candidate(
+        setup, stage, dict(zip(known, by_network(known), strict=True)), on_fit
+    )
+    rest = untimed[len(sample) :]
+    earlier = by_network(rest) if winner == "network" else [None] * len(rest)
+    alignments = best.realign() | {e: best.align(e, events) for e, events in zip(rest, earlier, strict=True)}
+    ranking = ", ".join(f"{name} {score:.0%}" for name, score in scores.items())
+    return alignments, [
+        Choice(setting=f"{stage.name}: start", value=winner, reason=f"held-out agreement: {ranking}"),
+        Choice(
+            setting=f"{stage.name}: overlap",
+            value=best.overlap,
+            reason=f"after {best.rounds} rounds, {best.fit:.0%} of held-out labels are found",
+        ),
+    ]
 
 
 def _doubted(aligned: LabelTable, max_share: float, protected: set[str]) -> set[str]:

@@ -1,6 +1,7 @@
 """Running a job's stages, and publishing the model that they leave."""
 
 from collections import Counter
+from collections.abc import Sequence
 from itertools import accumulate
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import safetensors.torch
 import torch
 from filelock import FileLock
 
+from sedcore.audio.survey import Clip
 from sedcore.card import ModelCard, TrainingData
 from sedcore.detection.drift import Profile
 from sedcore.detection.recordings import detect_stored, hear_stored
@@ -25,15 +27,19 @@ from sedcore.metrics.evaluate import tally
 from sedcore.metrics.scores import summarise
 from sedcore.model import Model, save_weights, weights_of
 from sedcore.networks.build import build_network
+from sedcore.recipes.choose import Choice
 from sedcore.recipes.schema import AlignStage, DetectStage, FitStage, Recipe, TagStage
+from sedcore.training.crops import event_rows
+from sedcore.training.decoder_fit import fit_decoder
 from sedcore.training.examples import Example
-from sedcore.training.job import STAGE_DONE, STAGE_LABELS, TrainingJob
+from sedcore.training.job import STAGE_CHOICES, STAGE_DONE, STAGE_LABELS, TrainingJob
 from sedcore.training.loop import CHECKPOINT, Fit
 from sedcore.training.relabel import align_labels
 from sedcore.training.unlabelled import detect_unlabelled, tag_unlabelled
 
 WEIGHTS = "network.safetensors"
 PROFILE_CLIPS, PROFILE_SECONDS = 400, 4000
+DECODER_FIT_FRAMES = 40_000
 
 
 def run_stage(job: TrainingJob, index: int, *, device: str = "auto", threads: int | None = None) -> None:
@@ -50,7 +56,9 @@ def run_stage(job: TrainingJob, index: int, *, device: str = "auto", threads: in
                 fit.run(training, validation)
                 save_weights(folder / WEIGHTS, weights_of(fit.network))
             else:
-                write_json(folder / STAGE_LABELS, _relabel(job, index, stage, claimed))
+                labels, choices = _relabel(job, index, stage, claimed)
+                write_json(folder / STAGE_LABELS, labels)
+                write_json(folder / STAGE_CHOICES, choices)
         (folder / STAGE_DONE).touch()
         (folder / CHECKPOINT).unlink(missing_ok=True)
 
@@ -66,17 +74,18 @@ def run_job(job: TrainingJob, out: Path, *, device: str = "auto") -> ModelCard:
 
 def _relabel(
     job: TrainingJob, index: int, stage: AlignStage | TagStage | DetectStage, device: torch.device
-) -> LabelTable:
+) -> tuple[LabelTable, list[Choice]]:
     decoder = stage.search if isinstance(stage, AlignStage) else job.recipe.decoder
     so_far = job.recipe.up_to(index).model_copy(update={"decoder": decoder})
     model, labels = _model(job, so_far).to(device), job.labels_before(index)
     match stage:
         case AlignStage():
-            return align_labels(job, stage, model, labels)
+            return align_labels(job, stage, model, labels, job.stage_folder(index))
         case TagStage():
-            return tag_unlabelled(job, model, labels)
+            return tag_unlabelled(job, model, labels), []
         case DetectStage():
-            return detect_unlabelled(job, stage, model, labels)
+            _fit_decoder(job, model, labels)
+            return detect_unlabelled(job, stage, model, labels), []
 
 
 def _objective(job: TrainingJob, stage: FitStage) -> Objective:
@@ -106,18 +115,10 @@ def prepared_fit(
     )
     torch.manual_seed(settings.seed)
     network = build_network(job.recipe, stage, len(job.classes))
-    features = job.recipe.features
-    store = features.store(job.work)
     held_out = set(job.labels if stage.clips == "unlabelled" else job.validation)
     parts: dict[bool, list[Example]] = {False: [], True: []}
-    for clip in job.all_clips:
-        if clip.name in labels:
-            first, frames = (
-                round(clip.start / features.clock.frame_seconds),
-                len(features.rows_of(clip, store)),
-            )
-            example = Example(store, clip.digest, frames, labels[clip.name], first)
-            parts[clip.name in held_out].append(example)
+    for clip, example in job.examples(labels).items():
+        parts[clip.name in held_out].append(example)
     return Fit(network, _objective(job, stage), settings, folder, device), parts[False], parts[True]
 
 
@@ -135,21 +136,45 @@ def _model(job: TrainingJob, recipe: Recipe) -> Model:
         label_kinds=Counter(labels.kind for labels in job.labels.values()),
         doubted=sorted(job.labels.keys() - job.labels_before(last).keys()),
     )
-    card = ModelCard(
-        classes=job.classes, recipe=recipe, choices=job.choices, data=data, history=job.history()
-    )
+    choices = [*job.choices, *(choice for index in range(last) for choice in job.choices_of(index))]
+    card = ModelCard(classes=job.classes, recipe=recipe, choices=choices, data=data, history=job.history())
     return Model(card, Extractor(recipe.features), network)
+
+
+def _fit_decoder(job: TrainingJob, model: Model, labels: LabelTable) -> None:
+    """Change the model's decoder to suit the validation clips. `labels` are those that it learned from."""
+    shuffled = sorted(job.validation_clips, key=lambda clip: clip.content)
+    clips = _first_seconds(shuffled, DECODER_FIT_FRAMES * model.clock.frame_seconds)
+    if not (job.fitted and any(labels[clip.name].events for clip in clips)):
+        return
+    numbers = {label: index for index, label in enumerate(job.classes)}
+    reference = [event_rows(labels[clip.name], numbers, model.clock) for clip in clips]
+    heard = [evidence for evidence, _ in model.evidence(model.stored(clips, job.work))]
+    decoder, before, after = fit_decoder(heard, reference, job.fitted)
+    reason = f"agreement with the validation clips goes from {before:.0%} to {after:.0%}"
+    changed = {
+        f"decoder.{name}": value for name, value in decoder if value != getattr(heard[0].settings, name)
+    }
+    choices = [choice for choice in model.card.choices if choice.setting not in changed]
+    choices += [Choice(setting=setting, value=value, reason=reason) for setting, value in changed.items()]
+    recipe = model.card.recipe.model_copy(update={"decoder": decoder})
+    model.card = model.card.model_copy(update={"recipe": recipe, "choices": choices})
+
+
+def _first_seconds(clips: Sequence[Clip], seconds: float) -> list[Clip]:
+    ends = accumulate(clip.seconds for clip in clips)
+    return [clip for clip, end in zip(clips, ends, strict=True) if end - clip.seconds < seconds]
 
 
 def publish_model(job: TrainingJob, out: Path, *, device: str = "auto") -> ModelCard:
     """Write the model folder from the last stage, with its scores on the validation clips."""
     model, clips = _model(job, job.recipe).to(pick_device(device)), job.validation_clips
+    _fit_decoder(job, model, job.labels_before(len(job.recipe.stages)))
     held_out = {clip.name: job.labels[clip.name] for clip in clips}
     seconds = {clip.name: clip.seconds for clip in clips}
     counts = tally(held_out, detect_stored(model, clips, job.work), ScoringSettings(), seconds).counts
     shuffled = sorted(job.clips, key=lambda clip: clip.content)[:PROFILE_CLIPS]
-    ends = accumulate(clip.seconds for clip in shuffled)
-    sample = [clip for clip, end in zip(shuffled, ends, strict=True) if end - clip.seconds < PROFILE_SECONDS]
+    sample = _first_seconds(shuffled, PROFILE_SECONDS)
     heard = hear_stored(model, sorted(sample, key=lambda clip: clip.seconds), job.work)
     profile = Profile.of(list(heard.values()))
     model.card = model.card.model_copy(

@@ -1,0 +1,1 @@
+"""Forced alignment: labels without times in, timed labels out."""

@@ -1,0 +1,82 @@
+"""Choosing among several first alignments without times, and refining the best."""
+
+from collections.abc import Callable, Iterator, Mapping
+
+from sedcore.alignment.agreement import agreement
+from sedcore.alignment.boundaries import labelling_habits, with_habits
+from sedcore.alignment.clips import Events, OrderedClip
+from sedcore.alignment.starts import STARTS, Starts
+from sedcore.labels.table import LabelKind
+from sedcore.recipes.schema import AlignStage
+from sedcore.training.cross_fitting import Candidate, Setup, is_better
+from sedcore.training.examples import Example
+
+# A start that agrees less than this with the timed clips has put the labels on other sounds.
+LEAST_TIMED_AGREEMENT = 1 / 3
+
+type Guess = Mapping[Example, Events]
+
+
+def best_candidate(
+    setup: Setup, stage: AlignStage, by_network: Guess, on_fit: Callable[[], None]
+) -> tuple[str, Candidate, dict[str, float]]:
+    """The best start's name, its candidate after the last round of learning, and every start's score.
+
+    `by_network` is the aligner network's alignment of all the examples, timed ones too.
+    """
+    scores: dict[str, float] = {}
+    winner, best = "", None
+    for name, events in _first_alignments(setup, stage, by_network):
+        candidate = Candidate(setup, events)
+        candidate.learn()
+        candidate.judge()
+        scores[name] = candidate.score
+        on_fit(name, candidate)
+        if best is None or is_better(candidate.score, best.score):
+            winner, best = name, candidate
+    assert best is not None
+    for _ in range(stage.rounds - 1):
+        before = best.fit
+        best.realign()
+        best.learn()
+        best.judge()
+        on_fit(winner, best)
+        if not is_better(best.fit, before):
+            break
+    return winner, best, scores
+
+
+def _first_alignments(setup: Setup, stage: AlignStage, by_network: Guess) -> Iterator[tuple[str, Guess]]:
+    """In the order in which they win ties."""
+    is_led = "timed" in stage.starts and any(map(len, setup.timed.values()))
+    if is_led:
+        taught = Candidate(setup, {})
+        taught.learn()
+        taught.judge()
+        taught.realign()
+        yield "timed", taught.events
+    for name, guess in _unled_alignments(setup, stage, by_network):
+        timed = [example for example in setup.timed if example in guess and len(setup.timed[example])]
+        ours, theirs = [guess[example] for example in timed], [setup.timed[example] for example in timed]
+        if is_led and timed and agreement(zip(ours, theirs, strict=True)) < LEAST_TIMED_AGREEMENT:
+            continue
+        habits = labelling_habits(ours, theirs, len(setup.classes))
+        yield name, {e: with_habits(guess[e], habits) for e in setup.examples if e in guess}
+
+
+def _unled_alignments(setup: Setup, stage: AlignStage, by_network: Guess) -> Iterator[tuple[str, Guess]]:
+    """The starts that read no times. They align the timed clips too, which shows how a labeller differs."""
+    yield "network", by_network
+    ordered = [example for example in setup.examples if example.labels.kind is LabelKind.SEQUENCE]
+    if 2 * len(ordered) < len(setup.examples) or not any(example.labels.labels for example in ordered):
+        return
+    ordered += setup.timed
+    numbers = {label: index for index, label in enumerate(setup.classes)}
+    clips = [
+        OrderedClip.of(e.features, setup.network.stride, [numbers[c] for c in e.labels.labels])
+        for e in ordered
+    ]
+    starts = Starts(clips, len(numbers))
+    for name in stage.starts:
+        if name in STARTS:
+            yield name, {ordered[index]: events for index, events in STARTS[name](starts).items()}

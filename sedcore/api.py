@@ -18,7 +18,8 @@ from sedcore.detection.aligning import align_files
 from sedcore.detection.recordings import detect_files, detect_recordings, sample_excerpts
 from sedcore.errors import InputError, refuse
 from sedcore.export import export_onnx
-from sedcore.files import WORK_FOLDER, check_output_folder
+from sedcore.files import WORK_FOLDER
+from sedcore.folders import MODEL
 from sedcore.labels import read, write
 from sedcore.labels.checks import rows_without_audio
 from sedcore.labels.formats.records import columns_of, records_of
@@ -28,6 +29,8 @@ from sedcore.metrics import evaluate as scoring
 from sedcore.metrics.counts import ScoringSettings
 from sedcore.model import Model
 from sedcore.options import recipe_changes
+from sedcore.outputs import Guard
+from sedcore.retraining.registry import model_files
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -44,8 +47,8 @@ PLOT_SECONDS = 60.0
 class Detector:
     """A trained model. An array of audio has shape (samples,), or samples and channels in either order."""
 
-    def __init__(self, model: Model) -> None:
-        self._model = model
+    def __init__(self, model: Model, files: Sequence[Path] = ()) -> None:
+        self._model, self._files = model, files
 
     def __repr__(self) -> str:
         return (
@@ -115,11 +118,11 @@ class Detector:
         decibels = self._model.features(held).numpy(force=True)
         return detection_figure(decibels, found, start, len(held) / self.sample_rate)
 
-    def export(self, path: StrPath) -> None:
+    def export(self, path: StrPath, *, overwrite: bool = False) -> None:
         """Write ONNX, as `seqsed export` does."""
         device = self._model.device
         try:
-            export_onnx(self._model.cpu(), Path(path))
+            export_onnx(self._model.cpu(), Path(path), Guard(self._files, overwrite))
         finally:
             self._model.to(device)
 
@@ -144,7 +147,7 @@ def _scaled(samples: np.ndarray) -> np.ndarray:
 
 def load(model: StrPath, *, device: str = "auto") -> Detector:
     """A model's folder, or a registry's for its champion."""
-    return Detector(Model.load(Path(model), device=device))
+    return Detector(Model.load(Path(model), device=device), model_files(Path(model).absolute()))
 
 
 def train(
@@ -160,20 +163,21 @@ def train(
     seed: int | None = None,
     max_minutes: float | None = None,
     device: str = "auto",
+    overwrite: bool = False,
 ) -> Detector:
     """Train in this process, as `seqsed train` does, and write the model to `out`. Run again, it resumes."""
     from sedcore.training.job import plan_training
     from sedcore.training.stages import run_job
 
-    check_output_folder(folder := Path(out).absolute())
-    paths = find_audio(Path(audio))
+    MODEL.check(Path(out), guard := Guard(overwrite=overwrite))
+    folder, paths = Path(out).absolute(), find_audio(Path(audio))
     given = [labels] if isinstance(labels, str | os.PathLike | pd.DataFrame) else labels
     table = combine_tables(matched(_table(one, label_kind), paths) for one in given)
     corpus = corpus_of(Path(audio), paths, table, unlabelled=_paths(unlabelled), skip_missing=skip_missing)
     _warn(corpus.skipped)
     changes = recipe_changes(changes, seed, max_minutes)
     job = plan_training(corpus, folder.parent / WORK_FOLDER, recipe=os.fspath(recipe), changes=changes)
-    with torch.random.fork_rng(devices=[]):
+    with torch.random.fork_rng(devices=[]), MODEL.replacing(folder, guard):
         run_job(job, folder, device=device)
     return load(folder, device=device)
 
@@ -199,12 +203,21 @@ def read_labels(path: StrPath, *, label_kind: str | None = None) -> pd.DataFrame
 
 
 def write_labels(
-    labels: Labels, path: StrPath, *, format: str | None = None, kind: str | None = None
+    labels: Labels,
+    path: StrPath,
+    *,
+    format: str | None = None,
+    kind: str | None = None,
+    overwrite: bool = False,
 ) -> None:
     """Write in any format, reduced to a poorer `kind` if given, as `seqsed convert` does."""
     table, form = _table(labels), Format(format) if format else None
-    write.check_destination(Path(path), form, len(table))
-    write.write_labels(Path(path), table, LabelKind(kind) if kind else poorest_kind(table), form)
+    guard = Guard([] if isinstance(labels, pd.DataFrame) else read.label_files(Path(labels)), overwrite)
+    _warn(
+        write.write_labels(
+            Path(path), table, LabelKind(kind) if kind else poorest_kind(table), form, guard=guard
+        )
+    )
 
 
 def _paths(given: StrPath | Sequence[StrPath]) -> list[Path]:

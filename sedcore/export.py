@@ -10,8 +10,8 @@ from torch import Tensor, nn
 
 from sedcore.errors import InputError
 from sedcore.extras import import_extra
-from sedcore.files import write_bytes
 from sedcore.model import Model
+from sedcore.outputs import Guard
 
 EXAMPLE_FRAMES = 200
 
@@ -26,8 +26,9 @@ class _WaveformToScores(nn.Module):
         return self.model.frame_scores(self.model.network(self.model.extractor(waveform).half().float()))
 
 
-def export_onnx(model: Model, path: Path) -> None:
+def export_onnx(model: Model, path: Path, guard: Guard) -> None:
     """The graph maps `waveform`, shape (clips, samples), to `scores`, shape (clips, frames, classes)."""
+    guard.check(path)
     recipe = model.card.recipe
     if (recipe.network.kind, recipe.features.kind) != ("frame-net", "log-mel"):
         raise InputError(
@@ -53,4 +54,4 @@ def export_onnx(model: Model, path: Path) -> None:
     about = {"classes": model.card.classes, "sample_rate": model.clock.sample_rate}
     for key, value in (about | {"frame_seconds": model.clock.frame_seconds}).items():
         graph.metadata_props.add(key=key, value=json.dumps(value))
-    write_bytes(path, graph.SerializeToString())
+    guard.write(path, graph.SerializeToString())

@@ -1,4 +1,7 @@
-"""Whole-or-absent writes, content keys and ownership of output folders."""
+"""Whole-or-absent writes, content keys and ownership of output folders.
+
+These write seqsed's own files. Results, which people may edit, go through `sedcore.outputs`.
+"""
 
 import errno
 import hashlib
@@ -6,7 +9,7 @@ import io
 import json
 import os
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -17,6 +20,7 @@ from sedcore.errors import InputError
 
 WORK_FOLDER = "seqsed-work"
 OWNER_MARK = ".seqsed"
+RECORD_FILE = ".seqsed-written"
 # Part of every cache key. Raise it when the same inputs should give a different result.
 CACHE_VERSION = 1
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
@@ -52,12 +56,12 @@ def write_bytes(path: Path, content: bytes | memoryview, *, durable: bool = True
         partial.write_bytes(content)
 
 
-def write_text(path: Path, text: str) -> None:
-    write_bytes(path, text.encode())
+def json_bytes(value: Any, *, indent: int | None = None) -> bytes:
+    return to_json(value, indent=indent, inf_nan_mode="null") + b"\n"
 
 
 def write_json(path: Path, value: Any, *, indent: int | None = None) -> None:
-    write_text(path, to_json(value, indent=indent, inf_nan_mode="null").decode() + "\n")
+    write_bytes(path, json_bytes(value, indent=indent))
 
 
 def read_json(path: Path) -> Any:
@@ -103,20 +107,14 @@ def stable_fraction(text: str) -> float:
 def check_output_folder(folder: Path) -> None:
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder}: is a file, but the output is a folder")
-    if folder.exists() and not (folder / OWNER_MARK).exists() and any(folder.iterdir()):
+    is_unmarked = folder.exists() and not (folder / OWNER_MARK).exists()
+    if is_unmarked and any(child.name != RECORD_FILE for child in folder.iterdir()):
         raise InputError(f"{folder}: holds files that seqsed did not write; choose a new or empty folder")
-
-
-def check_output_file(path: Path, inputs: Iterable[Path] = ()) -> None:
-    if path.is_dir():
-        raise InputError(f"{path}: is a folder, but the output is a file")
-    if path.exists() and any(path.samefile(source) for source in inputs if source.exists()):
-        raise InputError(f"{path}: is one of the inputs; choose another name for the output")
 
 
 def claim_folder(folder: Path) -> Path:
     """Mark a new or empty folder as one whose outputs seqsed may replace."""
     check_output_folder(folder)
-    folder.mkdir(parents=True, exist_ok=True)
+    folder.resolve().mkdir(parents=True, exist_ok=True)
     (folder / OWNER_MARK).touch()
     return folder

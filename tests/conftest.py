@@ -12,18 +12,21 @@ import httpx
 import psutil
 import pytest
 import torch
+from click.testing import CliRunner
 from hypothesis import settings
 from playwright.sync_api import sync_playwright
 
 from sedcore import api
 from sedcore.audio.find import find_audio
 from sedcore.detection.recordings import detect_files
+from sedcore.errors import InputError, SeqsedError
 from sedcore.mixing.plan import make_plan, read_banks
 from sedcore.mixing.render import save_plan, write_clips
 from sedcore.mixing.settings import MixSettings
 from sedcore.mixing.sources import ROLES, store_sources
 from sedcore.mixing.synthetic import write_synthetic_bank
 from sedcore.training.stages import run_job
+from seqsed.cli.main import seqsed as command_group
 from seqsed.environment import NO_USAGE_REPORTS
 
 settings.register_profile("quick", max_examples=60, deadline=None, derandomize=True, database=None)
@@ -184,3 +187,31 @@ def seqsed(*arguments, status=0, **options):
     )
     assert result.returncode == status, result.stderr
     return result
+
+
+def invoke(*arguments, status=0):
+    """Run a command in this process, and check its exit status as `main` would set it."""
+    result = CliRunner().invoke(command_group, list(map(str, arguments)))
+    if isinstance(result.exception, SeqsedError):
+        result.exit_code = 2 if isinstance(result.exception, InputError) else 1
+        result.stderr_bytes += str(result.exception).encode()
+    elif not isinstance(result.exception, SystemExit | None):
+        raise result.exception
+    assert status is None or result.exit_code == status, result.stderr
+    return result
+
+
+@pytest.fixture(scope="session")
+def released(real_data):
+    """What release 0.1 stored: a model of the synthetic sounds, a registry, an inbox and four clips."""
+    return real_data.parent / "formats/1"
+
+
+@pytest.fixture
+def workspace(released, tmp_path, monkeypatch):
+    """The current folder, with a copy of `released` in it."""
+    shutil.copytree(released, tmp_path, copy_function=shutil.copyfile, dirs_exist_ok=True)
+    for folder in tmp_path.glob("**/"):
+        folder.chmod(0o755)
+    monkeypatch.chdir(tmp_path)
+    return tmp_path

@@ -11,11 +11,12 @@ from hypothesis import strategies as st
 from sedcore.audio.find import find_audio
 from sedcore.audio.survey import remember, survey
 from sedcore.errors import InputError
+from sedcore.folders import LABEL_FILES
 from sedcore.labels.read import read_labels
 from sedcore.labels.table import reduce_table
 from sedcore.mixing.bank import read_bank, split_bank
 from sedcore.mixing.plan import read_banks
-from sedcore.mixing.render import LABEL_FILES, write_clips
+from sedcore.mixing.render import write_clips
 from sedcore.mixing.settings import MixSettings
 from sedcore.mixing.sources import prepare_event, prepare_scene, source_store
 from sedcore.sharding import even_shards

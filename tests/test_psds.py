@@ -7,7 +7,7 @@ import pytest
 from sedcore.clock import Clock
 from sedcore.errors import InputError
 from sedcore.labels.table import ClipLabels, Event
-from sedcore.metrics.psds import import_psds, psds, score_files, write_frame_scores
+from sedcore.metrics.psds import import_psds, psds, score_files, score_table
 
 pytestmark = pytest.mark.skipif(
     not importlib.util.find_spec("sed_scores_eval"), reason="needs the psds extra"
@@ -24,7 +24,7 @@ def scored(folder, first, second, false_alarm=0.0):
     scores["deep/a.wav"][first, 0] = scores["deep/a.wav"][second, 1] = 0.8
     scores["empty.wav"][100:120, :2] = false_alarm
     for name, path in score_files(folder, REFERENCE).items():
-        write_frame_scores(path, scores[name], ["NA", "=b", "never true"], Clock(10, 1), 72.0)
+        path.write_bytes(score_table(scores[name], ["NA", "=b", "never true"], Clock(10, 1), 72.0))
     with warnings.catch_warnings(action="ignore"):
         return list(psds(REFERENCE, folder).values())
 

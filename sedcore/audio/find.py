@@ -17,7 +17,7 @@ AUDIO_SUFFIXES |= FFMPEG_SUFFIXES
 def find_audio(root: Path, *, may_be_empty: bool = False) -> dict[str, Path]:
     """The audio at `root`, a file or a folder, by its name relative to that folder."""
     if root.is_file():
-        return {_name(root.name): root.absolute()}
+        return {name_of(root.name): root.absolute()}
     if not root.is_dir():
         raise InputError(f"{root}: no such file or folder")
     found, top = {}, str(root.absolute())
@@ -31,13 +31,13 @@ def find_audio(root: Path, *, may_be_empty: bool = False) -> dict[str, Path]:
         prefix = "".join(f"{part}/" for part in here.relative_to(top).parts)
         for file in files:
             if not file.startswith(".") and (path := here / file).suffix.lower() in AUDIO_SUFFIXES:
-                found[_name(prefix + file)] = path
+                found[name_of(prefix + file)] = path
     if not (found or may_be_empty):
         raise InputError(f"{root}: holds no audio files")
     return dict(sorted(found.items()))
 
 
-def _name(relative: str) -> str:
+def name_of(relative: str) -> str:
     """In one Unicode form, and fit to write even where the file system's bytes are not UTF-8."""
     return unicodedata.normalize("NFC", os.fsencode(relative).decode(errors="backslashreplace"))
 
@@ -55,4 +55,4 @@ def find_all_audio(roots: Sequence[Path], *, may_be_empty: bool = False) -> dict
     if len(dict(found)) == len(found) == len(paths):
         return dict(found)
     common = os.path.commonpath([path.parent for path in paths])
-    return {_name(path.relative_to(common).as_posix()): path for path in paths}
+    return {name_of(path.relative_to(common).as_posix()): path for path in paths}

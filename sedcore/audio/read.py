@@ -11,12 +11,19 @@ from sedcore.errors import InputError
 
 
 def mono_blocks(
-    blocks: Iterable[np.ndarray], native_rate: float, sample_rate: int, source: object
+    blocks: Iterable[np.ndarray],
+    native_rate: float,
+    sample_rate: int,
+    source: object,
+    channel: int | None = None,
 ) -> Iterator[np.ndarray]:
     """Blocks of shape (samples, channels), averaged over channels, checked and resampled."""
     resampler = soxr.ResampleStream(native_rate, sample_rate, 1) if native_rate != sample_rate else None
     count = 0
     for block in blocks:
+        if channel and not 1 <= channel <= block.shape[1]:
+            raise InputError(f"{source}: has no channel {channel}, only {block.shape[1]}")
+        block = block[:, channel - 1 : channel] if channel else block
         channels = block.shape[1]
         # Far faster than a mean over so short an axis.
         mono = block[:, 0] if channels == 1 else sum(block.T[1:], block[:, 0]) / np.float32(channels)
@@ -32,12 +39,14 @@ def mono_blocks(
         yield resampler.resample_chunk(filler, last=True)
 
 
-def stream_audio(path: Path, *, sample_rate: int, start: float = 0.0) -> Iterator[np.ndarray]:
+def stream_audio(
+    path: Path, *, sample_rate: int, start: float = 0.0, channel: int | None = None
+) -> Iterator[np.ndarray]:
     """Mono float32 blocks at `sample_rate` Hz, from `start` seconds on."""
     with opened(path) as decoder:
         if start:
             decoder.seek(start)
-        yield from mono_blocks(decoder.blocks(), decoder.rate, sample_rate, path)
+        yield from mono_blocks(decoder.blocks(), decoder.rate, sample_rate, path, channel)
 
 
 def read_audio(

@@ -1,15 +1,18 @@
 """How a batch's events are handed over: a format, a minimum confidence, and perhaps a page."""
 
+import codecs
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from sedcore.card import read_card
-from sedcore.detection.batch import Batch, Outcome
+from sedcore.detection.batch import Batch, Outcome, inbox_record
+from sedcore.detection.drift import Heard
 from sedcore.errors import InputError
-from sedcore.files import check_output_file, claim_folder
 from sedcore.labels.table import Format, LabelTable, confident
-from sedcore.labels.write import Extent, check_destination, is_folder, write_labels
+from sedcore.labels.write import Destination, Extent
+from sedcore.outputs import Guard, is_stream, real_path
 
 
 @dataclass(frozen=True)
@@ -20,40 +23,76 @@ class Delivery:
     form: Format | None = None
     min_confidence: float = 0
     report: Path | None = None
+    guard: Guard = field(default_factory=Guard)
 
-    @property
-    def _recordings(self) -> int:
-        """An inbox may come to hold any number."""
-        return 0 if self.batch.inbox else len(self.audio)
+    @cached_property
+    def _destination(self) -> Destination:
+        # An inbox may come to hold any number of recordings.
+        return Destination.of(self.out, self.form, 0 if self.batch.inbox else len(self.audio), self.guard)
+
+    @cached_property
+    def _sample_rate(self) -> int:
+        return read_card(self.batch.model).recipe.features.sample_rate
+
+    def _files(self, heard: Mapping[str, Heard]) -> dict[Path, bytes]:
+        table = confident({name: heard[name].found for name in heard}, self.min_confidence)
+        extent = Extent({name: heard[name].seconds for name in heard}, self._sample_rate / 2)
+        return self._destination.files(table, extent=extent)
 
     def check(self) -> None:
-        check_destination(self.out, self.form, self._recordings, self.audio.values())
+        if self.batch.inbox:
+            self._adopt_released_inbox()
+        elif inbox_record(self.out).is_dir() and not self.guard.overwrite:
+            raise InputError(
+                f"{self.out}: holds an inbox's rows; pass --inbox to add to them, or --overwrite"
+            )
+        self._destination.check(self.audio)
         if self.report:
-            check_output_file(self.report, self.audio.values())
-            if self.report.absolute() == self.out.absolute():
+            self.guard.check(self.report)
+            if real_path(self.report) == real_path(self.out):
                 raise InputError(f"{self.report}: the report and the events need different names")
 
-    def hand_over(self, outcome: Outcome) -> LabelTable:
-        """Returns the events that are confident enough."""
-        table = confident(outcome.table, self.min_confidence)
-        if self.batch.has_news(self.out):
-            seconds = {name: heard.seconds for name, heard in outcome.heard.items()}
-            rate = read_card(self.batch.model).recipe.features.sample_rate
-            if is_folder(self.out, self.form, self._recordings):
-                claim_folder(self.out)
-            write_labels(self.out, table, form=self.form, extent=Extent(seconds, rate / 2))
-            if self.report:
-                from sedcore.report.detections import write_detections_page
+    def _adopt_released_inbox(self) -> None:
+        """Release 0.1 kept no record of its outputs, but its journal shows what they held."""
+        if not self.out.exists() or self.guard.is_recorded(self.out):
+            return
+        entries = {name: entry for name, entry in sorted(self.batch.entries().items()) if entry.heard}
+        if not entries or any(entry.path for entry in entries.values()):
+            return
+        files = self._files({name: entry.heard for name, entry in entries.items() if entry.heard})
+        same = [
+            path
+            for path, content in files.items()
+            if path.is_file() and path.read_bytes() in (content, content.removeprefix(codecs.BOM_UTF8))
+        ]
+        # It wrote the page after the journal, and touched the output last.
+        page, first = self.report, min(part.stat().st_mtime for part in self.batch.journal.glob("*.json"))
+        if same and page and page.is_file() and first <= page.stat().st_mtime <= self.out.stat().st_mtime:
+            self.guard.adopt(page)
+        self._destination.guard.adopt(*same)
 
-                write_detections_page(
-                    self.report,
+    def hand_over(self, outcome: Outcome) -> tuple[LabelTable, list[str]]:
+        """Returns the events that are confident enough, and why each file was skipped or left as it was."""
+        table, kept = confident(outcome.table, self.min_confidence), []
+        if outcome.heard or not self.batch.inbox:
+            kept = self._destination.write(self._files(outcome.heard))
+            if self.report and (outcome.new or outcome.skipped or not self.report.is_file()):
+                from sedcore.report.detections import detections_page
+
+                page = detections_page(
                     table,
-                    seconds=seconds,
-                    audio=self.audio,
-                    sample_rate=rate,
+                    seconds={name: heard.seconds for name, heard in outcome.heard.items()},
+                    audio=outcome.audio,
+                    sample_rate=self._sample_rate,
                     skipped=outcome.skipped,
                     drift=outcome.drift,
                 )
-            self.out.touch()
+                self.guard.write(self.report, page)
         self.batch.close()
-        return table
+        return table, [*outcome.skipped, *kept]
+
+
+def report_beside(out: Path) -> Path:
+    if is_stream(out):
+        raise InputError(f"--report needs a file name, since --out {out} is not a file")
+    return out.absolute().with_suffix(".html")

@@ -29,8 +29,8 @@ def sample_excerpts(model: Model, blocks: Iterable[np.ndarray]) -> Excerpts:
         yield Features(model.features(samples), len(samples) / rate), place.scaled(1 / rate)
 
 
-def file_excerpts(model: Model, path: Path) -> Excerpts:
-    return sample_excerpts(model, stream_audio(path, sample_rate=model.clock.sample_rate))
+def file_excerpts(model: Model, path: Path, channel: int | None = None) -> Excerpts:
+    return sample_excerpts(model, stream_audio(path, sample_rate=model.clock.sample_rate, channel=channel))
 
 
 def _stored_excerpts(model: Model, rows: np.ndarray, seconds: float) -> Excerpts:
@@ -96,7 +96,7 @@ def detect_stored(model: Model, clips: Sequence[Clip], work: Path) -> LabelTable
 
 
 def detect_files(
-    model: Model, paths: Mapping[str, Path], on_scores: OnScores | None = None
+    model: Model, paths: Mapping[str, Path], on_scores: OnScores | None = None, *, channel: int | None = None
 ) -> Iterator[tuple[str, Heard | InputError]]:
-    recordings = ((name, file_excerpts(model, path)) for name, path in paths.items())
+    recordings = ((name, file_excerpts(model, path, channel)) for name, path in paths.items())
     return detect_recordings(model, recordings, on_scores)

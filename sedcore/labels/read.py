@@ -30,16 +30,23 @@ def read_labels(
         with collected(problems):
             return _read_file(path, path.name, kind, problems)
         return {}
-    tables = []
-    files = {file: file.relative_to(path) for file in sorted(path.rglob("*"))}
-    files = {file: name for file, name in files.items() if _holds_labels(name) and file.is_file()}
+    tables, files = [], label_files(path)
     with collected(problems):
         if not files:
             raise InputError(f"{path}: holds no label files")
-    for file, name in files.items():
+    for file in files:
         with collected(problems):
-            tables.append(_read_file(file, name.as_posix(), kind, problems))
+            tables.append(_read_file(file, file.relative_to(path).as_posix(), kind, problems))
     return combine_tables(tables, problems)
+
+
+def label_files(path: Path) -> list[Path]:
+    """The file at `path`, or the label files in that folder."""
+    if not path.is_dir():
+        return [path]
+    return [
+        file for file in sorted(path.rglob("*")) if _holds_labels(file.relative_to(path)) and file.is_file()
+    ]
 
 
 def read_labels_for(

@@ -9,11 +9,12 @@ from typing import Any
 from pydantic_core import to_json
 
 from sedcore.errors import InputError, refuse
-from sedcore.files import check_output_file, check_output_folder, claim_folder, write_bytes, write_text
+from sedcore.folders import TRACKS
 from sedcore.labels.formats.jams import document_of
 from sedcore.labels.formats.records import columns_of, records_of
 from sedcore.labels.names import stem
 from sedcore.labels.table import ClipLabels, Format, LabelKind, LabelTable
+from sedcore.outputs import Guard, is_stream
 from sedcore.sheets import FORMULA_START, as_text, join_line, join_lines
 
 # The formats that hold one recording a file.
@@ -41,17 +42,58 @@ def format_of(path: Path, given: Format | None) -> Format:
     return given or next((found for ending, found in by_ending.items() if name.endswith(ending)), Format.TSV)
 
 
-def is_folder(path: Path, form: Format | None, recordings: int) -> bool:
-    return format_of(path, form) in ENDINGS and (recordings != 1 or not path.suffix or path.is_dir())
+@dataclass(frozen=True)
+class Destination:
+    """Where labels go: one file, or a folder with a file for each recording."""
 
+    path: Path
+    form: Format
+    is_folder: bool
+    guard: Guard
 
-def check_destination(path: Path, form: Format | None, recordings: int, inputs: Iterable[Path] = ()) -> None:
-    if not is_folder(path, form, recordings):
-        check_output_file(path, inputs)
-    elif path.is_file():
-        raise InputError(f"{path}: is a file, but this format needs a folder, with a file for each recording")
-    else:
-        check_output_folder(path)
+    @classmethod
+    def of(cls, path: Path, form: Format | None, recordings: int, guard: Guard) -> Destination:
+        form = format_of(path, form)
+        is_file = recordings == 1 and (is_stream(path) or (bool(path.suffix) and not path.is_dir()))
+        is_folder = form in ENDINGS and not is_file
+        return cls(path, form, is_folder, guard.within(path) if is_folder else guard)
+
+    def check(self, recordings: Iterable[str]) -> None:
+        """Refuse, before the work, a place that cannot take these recordings' labels."""
+        if not self.is_folder:
+            self.guard.check(self.path)
+            return
+        if self.path.is_file() or is_stream(self.path):
+            raise InputError(f"{self.path}: this format needs a folder, with a file for each recording")
+        for file in _files(self.path, recordings, ENDINGS[self.form]).values():
+            self.guard.check_place(file)
+        TRACKS.check(self.path, self.guard)
+
+    def files(
+        self, table: LabelTable, kind: LabelKind = LabelKind.TIMED, extent: Extent | None = None
+    ) -> dict[Path, bytes]:
+        """The content of each file that holds `table`, reduced to `kind`."""
+        if self.form not in ENDINGS:
+            return {self.path: _table_bytes(self.form, table, kind)}
+        if kind is not LabelKind.TIMED:
+            raise InputError(f"the {self.form} format holds only timed labels; choose tsv, csv or json")
+        paths = (
+            _files(self.path, table, ENDINGS[self.form])
+            if self.is_folder
+            else dict.fromkeys(table, self.path)
+        )
+        return {
+            path: _recording_text(self.form, name, table[name], extent or Extent()).encode()
+            for name, path in paths.items()
+        }
+
+    def write(self, files: Mapping[Path, bytes]) -> list[str]:
+        """In a folder, a file that somebody has edited stays as it is. Returns why each such one does."""
+        if self.is_folder:
+            return TRACKS.claim(self.path, self.guard).write_unchanged(files)
+        for path, content in files.items():
+            self.guard.write(path, content)
+        return []
 
 
 def write_labels(
@@ -60,26 +102,27 @@ def write_labels(
     kind: LabelKind = LabelKind.TIMED,
     form: Format | None = None,
     extent: Extent | None = None,
-) -> None:
-    """Write `table` reduced to `kind`. With no `form`, the file's ending says which."""
-    form = format_of(path, form)
+    guard: Guard | None = None,
+) -> list[str]:
+    """Write `table` reduced to `kind`, as `Destination.write` does. With no `form`, the ending says which."""
+    destination = Destination.of(path, form, len(table), guard or Guard())
+    if destination.is_folder:
+        destination.check(table)
+    return destination.write(destination.files(table, kind, extent))
+
+
+def _table_bytes(form: Format, table: LabelTable, kind: LabelKind) -> bytes:
     if form is Format.JSON:
         fields = columns_of(kind)
-        lines = (
-            to_json(dict(zip(fields, record, strict=True))).decode() for record in records_of(table, kind)
-        )
-        write_text(path, "[\n" + ",\n".join(lines) + "\n]\n")
-    elif form not in ENDINGS:
-        write_text(path, join_lines(_table_rows(table, kind), "," if form is Format.CSV else "\t"))
-    elif kind is not LabelKind.TIMED:
-        raise InputError(f"the {form} format holds only timed labels; choose tsv, csv or json")
-    elif not is_folder(path, form, len(table)):
-        write_text(path, _recording_text(form, *next(iter(table.items())), extent or Extent()))
-    else:
-        for name, file in _files(claim_folder(path), table, ENDINGS[form]).items():
-            content = _recording_text(form, name, table[name], extent or Extent()).encode()
-            if not file.exists() or file.read_bytes() != content:
-                write_bytes(file, content, durable=False)
+        lines = (to_json(dict(zip(fields, record, strict=True))) for record in records_of(table, kind))
+        return b"[\n" + b",\n".join(lines) + b"\n]\n"
+    text = join_lines(_table_rows(table, kind), "," if form is Format.CSV else "\t")
+    return text.encode(csv_encoding(text) if form is Format.CSV else "utf-8")
+
+
+def csv_encoding(text: str) -> str:
+    """Without a byte order mark, Excel reads accents in the system's code page."""
+    return "utf-8" if text.isascii() else "utf-8-sig"
 
 
 def _files(folder: Path, names: Iterable[str], ending: str) -> dict[str, Path]:

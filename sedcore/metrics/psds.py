@@ -11,8 +11,8 @@ import pandas as pd
 from sedcore.clock import Clock
 from sedcore.errors import InputError, refuse
 from sedcore.extras import import_extra
-from sedcore.files import write_text
 from sedcore.labels.table import Event, LabelKind, LabelTable, classes_of
+from sedcore.outputs import Guard, is_stream
 from sedcore.sheets import as_text, from_text
 
 # The two scenarios of DCASE task 4: the first rewards exact times, the second few confusions.
@@ -47,21 +47,24 @@ def score_files(folder: Path, names: Iterable[str]) -> dict[str, Path]:
 
 
 def score_writer(
-    folder: Path, names: Iterable[str], classes: Sequence[str], clock: Clock
+    folder: Path, names: Iterable[str], classes: Sequence[str], clock: Clock, guard: Guard
 ) -> Callable[[str, np.ndarray, float], None]:
-    # The library refuses any other file in the folder, so it cannot carry our mark.
-    files = score_files(folder, names)
+    # The library refuses any other file in the folder, so its record is kept beside it.
+    files, guard = score_files(folder, names), guard.within(folder.absolute().parent)
+    if folder.is_file() or is_stream(folder):
+        raise InputError(f"{folder}: frame scores need a folder, with a file for each recording")
     if folder.exists() and set(folder.iterdir()) - set(files.values()):
         raise InputError(f"{folder}: holds other files; choose a new or empty folder")
-    return lambda name, scores, seconds: write_frame_scores(files[name], scores, classes, clock, seconds)
+    guard.check(*files.values())
+    return lambda name, scores, seconds: guard.write(
+        files[name], score_table(scores, classes, clock, seconds)
+    )
 
 
-def write_frame_scores(
-    path: Path, scores: np.ndarray, classes: Sequence[str], clock: Clock, seconds: float
-) -> None:
+def score_table(scores: np.ndarray, classes: Sequence[str], clock: Clock, seconds: float) -> bytes:
     spans = np.array([clock.span(frame, frame + 1, seconds) for frame in range(len(scores))])
     table = pd.DataFrame(np.hstack([spans, scores]), columns=["onset", "offset", *map(as_text, classes)])
-    write_text(path, table.to_csv(sep="\t", index=False, float_format="%.6f", lineterminator="\n"))
+    return table.to_csv(sep="\t", index=False, float_format="%.6f", lineterminator="\n").encode()
 
 
 def import_psds() -> ModuleType:

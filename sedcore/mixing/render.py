@@ -1,28 +1,23 @@
 """Rendering a plan to audio and label files."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 
 from sedcore.audio.survey import Surveys, survey_written
 from sedcore.audio.write import encoded
-from sedcore.files import cache_key, claim_folder, read_json, remove_partial_files, write_bytes, write_json
-from sedcore.labels.table import LabelKind
+from sedcore.files import cache_key, json_bytes, read_json, remove_partial_files, write_bytes
+from sedcore.folders import CORPUS, LABEL_FILES
 from sedcore.labels.write import write_labels
 from sedcore.mixing.plan import Plan, PlannedClip
 from sedcore.mixing.scaper_engine import ScaperEngine
 from sedcore.mixing.settings import MixSettings
 from sedcore.mixing.sources import rms, source_store
+from sedcore.outputs import Guard
 from sedcore.store import ArrayStore
 
 PEAK = 0.9
-LABEL_FILES = {
-    LabelKind.TIMED: "strong.tsv",
-    LabelKind.SEQUENCE: "sequence.tsv",
-    LabelKind.BOUNDARIES: "boundaries.tsv",
-    LabelKind.TAGS: "weak.tsv",
-}
 
 
 def render_clip(clip: PlannedClip, events: ArrayStore, scenes: ArrayStore, snr_db: float) -> np.ndarray:
@@ -57,26 +52,37 @@ def write_clips(clips: Sequence[PlannedClip], settings: MixSettings, work: Path,
         content = encoded(samples, settings.sample_rate)
         write_bytes(path, content, durable=False)
         written |= survey_written(path, content, len(samples), settings.sample_rate)
+    guard = Guard().within(out)
+    guard.record({Path(name): digest for name, (*_, digest) in written.items()})
+    guard.adopt(*(_jams_path(out, clip.split, clip.name) for clip in clips if scaper))
     return written
 
 
-def save_plan(plan: Plan, out: Path) -> list[PlannedClip]:
+def save_plan(plan: Plan, out: Path, guard: Guard | None = None) -> list[PlannedClip]:
     """Save the plan and its labels, remove clips that another plan left, and return those to render."""
-    path = claim_folder(out) / "plan.json"
-    if path.exists():
-        sound = plan.settings.model_dump(exclude={"clips", "test_share"})
-        wanted = {cache_key(sound, clip) for clip in plan.clips}
-        old = read_json(path)
-        old_sound = {name: old["settings"].get(name) for name in sound}
-        for clip in old["clips"]:
-            if cache_key(old_sound, clip) not in wanted:
-                (out / clip["split"] / "audio" / clip["name"]).unlink(missing_ok=True)
-                _jams_path(out, clip["split"], clip["name"]).unlink(missing_ok=True)
-    write_json(path, plan)
+    guard, path = CORPUS.claim(out, guard or Guard()), out / CORPUS.sign
+    stale = [file for file in _files_of_other_plan(path, plan) if file.exists()] if path.exists() else []
+    # Clips are recorded a shard at a time, so a stopped run leaves some that only its plan names.
+    guard.check(*filter(guard.is_recorded, stale))
+    for file in stale:
+        file.unlink()
+    guard.write(path, json_bytes(plan))
     for split in plan.settings.split_sizes:
         remove_partial_files(out / split / "audio")
         labels = plan.labels(split)
         for kind, name in LABEL_FILES.items():
-            write_labels(out / split / name, labels, kind)
+            write_labels(out / split / name, labels, kind, guard=guard)
     present = {file.parts[-3::2] for file in out.glob("*/audio/*")}
     return [clip for clip in plan.clips if (clip.split, clip.name) not in present]
+
+
+def _files_of_other_plan(path: Path, plan: Plan) -> Iterator[Path]:
+    """The audio and JAMS files of the plan saved at `path` that `plan` has no use for."""
+    sound = plan.settings.model_dump(exclude={"clips", "test_share"})
+    wanted = {cache_key(sound, clip) for clip in plan.clips}
+    old = read_json(path)
+    old_sound = {name: old["settings"].get(name) for name in sound}
+    for clip in old["clips"]:
+        if cache_key(old_sound, clip) not in wanted:
+            yield path.parent / clip["split"] / "audio" / clip["name"]
+            yield _jams_path(path.parent, clip["split"], clip["name"])

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from sedcore.audio.write import encoded
-from sedcore.files import write_bytes
+from sedcore.outputs import Guard
 
 RATE = 16_000
 SCENE_SECONDS = 14
@@ -54,7 +54,9 @@ def _scene(rng: np.random.Generator) -> np.ndarray:
     return wind * (1 + 0.15 * np.sin(rng.uniform(0.5, 2) * time)) + rng.uniform(0, 0.4) * hum
 
 
-def write_synthetic_bank(folder: Path, *, variants: int = 20, scenes: int = 15) -> tuple[Path, Path]:
+def write_synthetic_bank(
+    folder: Path, *, variants: int = 20, scenes: int = 15, overwrite: bool = False
+) -> tuple[Path, Path]:
     """Write `variants` sounds for each of eight classes, and scenes. Returns the two banks' folders."""
     rng = np.random.default_rng(0)
     sounds = {f"scenes/scene_{index:02d}.wav": _scene(rng) for index in range(scenes)}
@@ -62,6 +64,7 @@ def write_synthetic_bank(folder: Path, *, variants: int = 20, scenes: int = 15) 
         for index in range(variants):
             time = np.arange(int(rng.uniform(0.6, 1.9) * RATE)) / RATE
             sounds[f"events/{label}/{label}_{index:02d}.wav"] = np.pad(voice(rng, time), RATE // 5)
+    guard = Guard(overwrite=overwrite).within(folder)
     for name, samples in sounds.items():
-        write_bytes(folder / name, encoded(0.5 * samples / np.abs(samples).max(), RATE), durable=False)
+        guard.write(folder / name, encoded(0.5 * samples / np.abs(samples).max(), RATE), durable=False)
     return folder / "events", folder / "scenes"

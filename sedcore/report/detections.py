@@ -13,7 +13,7 @@ from sedcore.audio.read import read_audio
 from sedcore.detection.drift import Reading
 from sedcore.errors import collected
 from sedcore.labels.table import Event, LabelTable
-from sedcore.report.html import data_uri, playable, write_page
+from sedcore.report.html import data_uri, playable, render_page
 from sedcore.report.spectrogram import spectrogram_jpeg
 
 BINS = 240
@@ -27,8 +27,7 @@ def clock_time(seconds: float) -> str:
     return f"{timedelta(seconds=int(seconds))}.{int(seconds % 1 * 10)}"
 
 
-def write_detections_page(
-    path: Path,
+def detections_page(
     table: LabelTable,
     *,
     seconds: Mapping[str, float],
@@ -36,7 +35,7 @@ def write_detections_page(
     sample_rate: int,
     skipped: Sequence[str] = (),
     drift: Sequence[Reading] = (),
-) -> None:
+) -> bytes:
     """The timeline lays the recordings end to end."""
     starts = dict(zip(table, accumulate((seconds[name] for name in table), initial=0.0), strict=False))
     total = sum(seconds[name] for name in table) or 1.0
@@ -61,8 +60,7 @@ def write_detections_page(
         for label, found in sorted(by_class.items(), key=lambda item: (-len(item[1]), item[0]))
     ]
     busiest = sorted(table, key=lambda name: -len(table[name].events))[:LISTED_FILES]
-    write_page(
-        path,
+    return render_page(
         "detections.html",
         classes=classes,
         bins=bins,

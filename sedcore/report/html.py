@@ -1,7 +1,6 @@
 """The templates of every report."""
 
 import base64
-from pathlib import Path
 from typing import Any
 
 import jinja2
@@ -9,7 +8,6 @@ import numpy as np
 import soxr
 
 from sedcore.audio.write import encoded
-from sedcore.files import write_text
 from sedcore.metrics.counts import NOTHING
 
 PLAYER_RATE = 32_000
@@ -21,8 +19,8 @@ TEMPLATES.filters["rate"] = lambda rate: f"{rate:.2f}"
 TEMPLATES.globals["nothing"] = NOTHING
 
 
-def write_page(path: Path, template: str, **values: Any) -> None:
-    write_text(path, TEMPLATES.get_template(template).render(values))
+def render_page(template: str, **values: Any) -> bytes:
+    return TEMPLATES.get_template(template).render(values).encode()
 
 
 def playable(samples: np.ndarray, sample_rate: int) -> str:

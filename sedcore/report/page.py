@@ -8,12 +8,13 @@ import yaml
 
 from sedcore.audio.read import read_audio
 from sedcore.audio.survey import Clip
+from sedcore.files import write_bytes
 from sedcore.labels.table import LabelTable
 from sedcore.metrics.counts import ScoringSettings
 from sedcore.metrics.scores import Scores
 from sedcore.model import Model
 from sedcore.report.charts import learning_curves
-from sedcore.report.html import playable, write_page
+from sedcore.report.html import playable, render_page
 from sedcore.report.panels import AXIS_LEFT, AXIS_RIGHT, clip_figure
 
 EXAMPLES = 3
@@ -52,8 +53,7 @@ def write_report(
             "sound": playable(samples, sample_rate),
         }
 
-    write_page(
-        path,
+    page = render_page(
         "report.html",
         card=card,
         recipe=yaml.safe_dump(card.recipe.model_dump(mode="json"), sort_keys=False, default_flow_style=None),
@@ -67,3 +67,4 @@ def write_report(
         },
         axis=(AXIS_LEFT, AXIS_RIGHT),
     )
+    write_bytes(path, page)

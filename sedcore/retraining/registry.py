@@ -10,10 +10,12 @@ from filelock import FileLock
 from pydantic import Field
 
 from sedcore.errors import InputError
-from sedcore.files import WORK_FOLDER, check_output_folder, claim_folder, write_json
+from sedcore.files import WORK_FOLDER, claim_folder, write_json
+from sedcore.folders import REGISTRY
+from sedcore.outputs import Guard
 from sedcore.settings import Settings, read_stored
 
-INDEX_FILE = "registry.json"
+INDEX_FILE = REGISTRY.sign
 FORMAT_VERSION = 1
 
 
@@ -81,7 +83,7 @@ class Registry:
     def check(self) -> None:
         """Refuse a folder that is neither a registry nor free to become one."""
         if not (self.folder / INDEX_FILE).exists():
-            check_output_folder(self.folder)
+            REGISTRY.check(self.folder, Guard())
             if (self.folder / "versions").exists() or (self.folder / "card.json").exists():
                 raise InputError(f"{self.folder}: holds models, but no {INDEX_FILE}; choose another folder")
 
@@ -142,6 +144,12 @@ class Registry:
     def _check_whole(self, version: int) -> None:
         if not any(self.model(version).glob("*.safetensors")):
             raise InputError(f"{self.model(version)}: its model has been deleted")
+
+
+def model_files(path: Path) -> list[Path]:
+    """The files that make up the model or the registry at `path`, which no output may replace."""
+    patterns = ["card.json", "weights-*.safetensors", INDEX_FILE, "sides.json"]
+    return [file for pattern in patterns for file in path.glob(pattern)]
 
 
 def model_folder(path: Path) -> Path:

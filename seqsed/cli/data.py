@@ -8,6 +8,7 @@ import click
 from sedcore.labels.table import Format, LabelKind
 from seqsed.cli import options
 from seqsed.cli.options import PATH
+from seqsed.cli.output import exit_if_skipped, print_written
 
 
 @click.command()
@@ -42,7 +43,8 @@ def check(audio: Path, labels: tuple[Path, ...], label_kind: LabelKind | None, a
 
 @click.command()
 @click.argument("labels", type=PATH)
-@click.option("--out", type=PATH, required=True, help="A file, or a folder for a file to each recording.")
+@click.option("--out", type=PATH, required=True, help="A file, a folder for a file to each recording, or -.")
+@options.overwrite
 @options.form
 @click.option("--kind", type=options.LABEL_KINDS, help="A poorer kind to reduce the labels to.")
 @click.option("--audio", type=PATH, help="The recordings, for their full names and their lengths.")
@@ -56,6 +58,7 @@ def convert(
     audio: Path | None,
     min_confidence: float,
     label_kind: LabelKind | None,
+    overwrite: bool,
 ) -> None:
     """Write a label file or folder in another format, or as a poorer kind."""
     from sedcore.audio.find import find_audio
@@ -63,14 +66,17 @@ def convert(
     from sedcore.errors import refuse
     from sedcore.labels.checks import rows_without_audio
     from sedcore.labels.names import Loose, matched, stem
-    from sedcore.labels.read import read_labels
+    from sedcore.labels.read import label_files, read_labels
     from sedcore.labels.table import confident, poorest_kind
-    from sedcore.labels.write import ENDINGS, Extent, check_destination, format_of, write_labels
+    from sedcore.labels.write import ENDINGS, Extent, format_of, write_labels
+    from sedcore.outputs import Guard
 
     table, extent = confident(read_labels(labels, kind=label_kind), min_confidence), Extent()
+    guard = Guard(label_files(labels), overwrite)
     if audio:
         table = matched(table, paths := find_audio(audio))
         refuse(rows_without_audio(table, paths, audio))
+        guard = guard.reading(*paths.values())
         clips = survey({name: paths[name] for name in table})
         top_hz = min((clip.sample_rate / 2 for clip in clips), default=extent.top_hz)
         extent = Extent({clip.name: clip.seconds for clip in clips}, top_hz)
@@ -80,21 +86,21 @@ def convert(
             "The labels name no audio, so the names end in .wav; --audio finds the true ones.", err=True
         )
         table = {f"{name}.wav" if name in bare else name: given for name, given in table.items()}
-    refuse([f"{out}: is the input; choose another name"] * (out.exists() and out.samefile(labels)))
-    check_destination(out, format, len(table))
-    write_labels(out, table, kind or poorest_kind(table), format, extent)
-    click.echo(out)
+    kept = write_labels(out, table, kind or poorest_kind(table), format, extent, guard)
+    print_written(out)
+    exit_if_skipped(kept)
 
 
 @click.command()
 @click.argument("model", type=PATH)
 @click.option("--out", type=PATH, required=True, metavar="FILE", help="The ONNX file to write.")
-def export(model: Path, out: Path) -> None:
+@options.overwrite
+def export(model: Path, out: Path, overwrite: bool) -> None:
     """Write a model as ONNX, from waveform to frame scores."""
     from sedcore.export import export_onnx
-    from sedcore.files import check_output_file
     from sedcore.model import Model
+    from sedcore.outputs import Guard
+    from sedcore.retraining.registry import model_files
 
-    check_output_file(out, inputs=model.glob("*"))
-    export_onnx(Model.load(model, device="cpu"), out)
-    click.echo(out)
+    export_onnx(Model.load(model, device="cpu"), out, Guard(model_files(model), overwrite))
+    print_written(out)

@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -11,8 +11,11 @@ from sedcore.labels.table import Format, LabelKind
 from seqsed import workers
 from seqsed.cli import options
 from seqsed.cli.options import PATH
-from seqsed.cli.output import exit_if_skipped, print_scores
+from seqsed.cli.output import exit_if_skipped, print_scores, print_written
 from seqsed.cli.service import set_schedule
+
+if TYPE_CHECKING:
+    from sedcore.detection.delivery import Delivery
 
 LISTED_CLIPS = 10
 
@@ -20,8 +23,16 @@ LISTED_CLIPS = 10
 @click.command()
 @click.argument("model", type=PATH)
 @click.argument("audio", type=PATH, nargs=-1, required=True)
-@click.option("--out", type=PATH, required=True, metavar="FILE", help="Where to write the events.")
+@click.option(
+    "--out",
+    type=PATH,
+    required=True,
+    metavar="FILE",
+    help="Where to write the events, or - for standard output.",
+)
+@options.overwrite
 @options.form
+@options.channel
 @options.min_confidence
 @click.option(
     "--report",
@@ -40,20 +51,24 @@ def detect(scores: Path | None, cron: str | None, **given: Any) -> None:
     """Find events in audio files or folders. MODEL may be a registry, for its champion."""
     from sedcore.audio.find import find_all_audio
     from sedcore.detection.batch import Batch
-    from sedcore.detection.delivery import Delivery
-    from seqsed.console import step
+    from sedcore.detection.delivery import Delivery, report_beside
+    from sedcore.outputs import Guard
+    from sedcore.retraining.registry import model_files
 
     out, inbox = given["out"], given["inbox"] or bool(cron)
     if given["report"] is not None:
-        given["report"] = Path(given["report"] or out.absolute().with_suffix(".html"))
+        given["report"] = Path(given["report"] or report_beside(out))
     is_flow = inbox or given["workers"] or given["scheduler"]
     if scores and is_flow:
         raise InputError("--scores does not go with --inbox, --cron, --workers or --scheduler")
+    if cron and given["overwrite"]:
+        raise InputError("--overwrite does not go with --cron, whose every run would then undo corrections")
     if cron == "off":
         return set_schedule("detect", cron, out, {})
     paths = find_all_audio(given["audio"], may_be_empty=inbox)
-    batch = Batch.of(given["model"], out, changes=given["changes"], inbox=inbox)
-    delivery = Delivery(batch, paths, out, given["format"], given["min_confidence"], given["report"])
+    batch = Batch.of(given["model"], out, changes=given["changes"], channel=given["channel"], inbox=inbox)
+    guard = Guard([*paths.values(), *model_files(given["model"])], given["overwrite"])
+    delivery = Delivery(batch, paths, out, given["format"], given["min_confidence"], given["report"], guard)
     delivery.check()
     if cron:
         return set_schedule("detect", cron, out, given | {"inbox": True})
@@ -65,16 +80,26 @@ def detect(scores: Path | None, cron: str | None, **given: Any) -> None:
 
             skipped = detect(**given)
     else:
-        with step("Detect") as current:
-            pending = paths if scores else batch.pending(paths)
-            batch.run(pending, device=given["device"], scores_folder=scores, on_progress=current.update)
-            outcome = batch.outcome(paths, list(pending))
-            events = sum(len(labels.events) for labels in delivery.hand_over(outcome).values())
-            resumed = f", {len(paths) - len(pending)} of them from an earlier run" if pending != paths else ""
-            current.summary = f"{events} events in {len(outcome.heard)} files{resumed}"
-        skipped = outcome.skipped
-    click.echo("\n".join(str(path) for path in (out, given["report"]) if path))
+        skipped = _detect_here(delivery, given["device"], scores)
+    print_written(out, given["report"])
     return exit_if_skipped(skipped)
+
+
+def _detect_here(delivery: Delivery, device: str, scores: Path | None) -> list[str]:
+    from seqsed.console import step
+    from seqsed.turns import own_turn
+
+    batch, paths = delivery.batch, delivery.audio
+    with own_turn(delivery.out), step("Detect") as current:
+        pending = paths if scores else batch.pending(paths)
+        batch.run(
+            pending, device=device, scores_folder=scores, guard=delivery.guard, on_progress=current.update
+        )
+        table, skipped = delivery.hand_over(batch.outcome(paths, pending))
+        events = sum(len(labels.events) for labels in table.values())
+        resumed = f", {len(paths) - len(pending)} of them from an earlier run" if pending != paths else ""
+        current.summary = f"{events} events in {len(table)} files{resumed}"
+    return skipped
 
 
 @click.command()
@@ -82,6 +107,7 @@ def detect(scores: Path | None, cron: str | None, **given: Any) -> None:
 @click.argument("audio", type=PATH)
 @click.option("--labels", type=PATH, required=True, metavar="FILE", help="Sequences, boundaries or tags.")
 @click.option("--out", type=PATH, required=True, metavar="FILE", help="Where to write the timed labels.")
+@options.overwrite
 @options.form
 @options.label_kind
 @options.device
@@ -93,17 +119,21 @@ def align(
     format: Format | None,
     label_kind: LabelKind | None,
     device: str,
+    overwrite: bool,
 ) -> None:
     """Give times to labels that have none, and list the clips whose labels fit worst."""
     from sedcore.audio.find import find_audio
     from sedcore.errors import refuse
     from sedcore.labels.checks import rows_without_audio
-    from sedcore.labels.read import read_labels_for
-    from sedcore.labels.write import Extent, check_destination, write_labels
+    from sedcore.labels.read import label_files, read_labels_for
+    from sedcore.labels.write import Destination, Extent
+    from sedcore.outputs import Guard, is_standard_output
+    from sedcore.retraining.registry import model_files
 
     paths = find_audio(audio)
     given = read_labels_for(paths, [labels], label_kind)
-    check_destination(out, format, len(given), inputs=[labels, *paths.values()])
+    guard = Guard([*label_files(labels), *paths.values(), *model_files(model)], overwrite)
+    (destination := Destination.of(out, format, len(given), guard)).check(given)
     refuse(rows_without_audio(given, paths, audio))
 
     from sedcore.detection.aligning import align_files
@@ -114,11 +144,12 @@ def align(
     with step("Align") as current:
         aligned, skipped = align_files(loaded, paths, given, current.update)
         current.summary = f"{len(aligned)} files"
-    write_labels(out, aligned, form=format, extent=Extent(top_hz=loaded.clock.sample_rate / 2))
-    click.echo(f"{out}\nLeast confident:")
+    kept = destination.write(destination.files(aligned, extent=Extent(top_hz=loaded.clock.sample_rate / 2)))
+    print_written(out)
+    click.echo("Least confident:", err=is_standard_output(out))
     for name, timed in list(aligned.items())[:LISTED_CLIPS]:
-        click.echo(f"{timed.confidence:.3f}  {name}  {given[name].origin}")
-    exit_if_skipped(skipped)
+        click.echo(f"{timed.confidence:.3f}  {name}  {given[name].origin}", err=is_standard_output(out))
+    exit_if_skipped([*skipped, *kept])
 
 
 @click.command()

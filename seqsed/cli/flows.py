@@ -28,11 +28,9 @@ def check_device(device: str, scheduler: str | None) -> None:
         pick_device(device)
 
 
-def check_banks(events: Path, scenes: Path, out: Path, settings: MixSettings) -> None:
-    from sedcore.files import check_output_folder
+def check_banks(events: Path, scenes: Path, settings: MixSettings) -> None:
     from sedcore.mixing.plan import read_banks
 
-    check_output_folder(out)
     if settings.engine == "scaper":
         from sedcore.mixing.scaper_engine import import_scaper
 
@@ -47,15 +45,24 @@ def check_banks(events: Path, scenes: Path, out: Path, settings: MixSettings) ->
 @options.cluster
 def mix(events: Path, scenes: Path, out: Path, changes: tuple[str, ...], **given: Any) -> None:
     """Mix labelled clips from banks of events and scenes."""
+    from sedcore.folders import CORPUS
     from sedcore.options import mix_settings
+    from sedcore.outputs import Guard
     from seqsed.services.server import prefect_server
 
     settings = mix_settings(changes, *(given[name] for name in ("seed", "clips", "snr", "overlap", "engine")))
-    check_banks(events, scenes, out, settings)
+    CORPUS.check(out, Guard([events, scenes], given["overwrite"]))
+    check_banks(events, scenes, settings)
     with prefect_server(workers.MIXING, given["scheduler"]):
         from seqsed.flows.mix import mix
 
-        skipped = mix(events, scenes, out, settings, workers=given["workers"], scheduler=given["scheduler"])
+        skipped = mix(
+            events,
+            scenes,
+            out,
+            settings,
+            **{name: given[name] for name in ("workers", "scheduler", "overwrite")},
+        )
     for split, size in settings.split_sizes.items():
         click.echo(f"{out / split}: {size} clips")
     exit_if_skipped(skipped)
@@ -65,6 +72,7 @@ def mix(events: Path, scenes: Path, out: Path, changes: tuple[str, ...], **given
 @click.argument("audio", type=PATH)
 @options.label_files
 @click.option("--out", type=PATH, required=True, metavar="MODEL", help="The model folder to write.")
+@options.overwrite
 @options.recipe
 @options.seed
 @options.changes("training.epochs=5")
@@ -78,12 +86,13 @@ def train(out: Path, **given: Any) -> None:
     """Train a detector on audio and its labels."""
     from sedcore.card import read_card
     from sedcore.datasets.corpus import read_corpus
-    from sedcore.files import check_output_folder
+    from sedcore.folders import MODEL
     from sedcore.options import recipe_changes
+    from sedcore.outputs import Guard
     from sedcore.training.job import plan_training
     from seqsed.services.server import prefect_server
 
-    check_output_folder(out)
+    MODEL.check(out, Guard(given["labels"], given["overwrite"]))
     check_device(given["device"], given["scheduler"])
     given["changes"] = recipe_changes(given["changes"], given.pop("seed"), given.pop("max_minutes"))
     given["labels"], given["unlabelled"] = list(given["labels"]), list(given["unlabelled"])
@@ -123,6 +132,7 @@ def run(**given: Any) -> None:
 
 @click.command()
 @click.option("--out", type=PATH, default="runs/demo", show_default=True, metavar="DIR")
+@options.overwrite
 @options.recipe
 @options.seed
 @options.changes("training.epochs=5 or mix.max_events=3")
@@ -130,25 +140,30 @@ def run(**given: Any) -> None:
 @options.cluster
 def demo(out: Path, changes: tuple[str, ...], **given: Any) -> None:
     """Run the whole pipeline on a built-in, synthetic sound bank."""
-    from sedcore.files import claim_folder
+    from sedcore.folders import RUN
     from sedcore.mixing.synthetic import write_synthetic_bank
+    from sedcore.outputs import Guard
 
     click.echo(DEMO_NOTE, err=True)
-    events, scenes = write_synthetic_bank(claim_folder(out) / "bank")
+    RUN.claim(out, Guard(overwrite=given["overwrite"]))
+    events, scenes = write_synthetic_bank(out / "bank", overwrite=given["overwrite"])
     _run_pipeline(
         events, scenes, out, changes=(*DEMO_CHANGES, *changes), note=DEMO_NOTE, **DEMO_MIXING, **given
     )
 
 
 def _run_pipeline(events: Path, scenes: Path, out: Path, **given: Any) -> None:
+    from sedcore.folders import RUN
     from sedcore.options import MIX_AND_RECIPE, mix_and_recipe
+    from sedcore.outputs import Guard
     from sedcore.recipes.load import load_recipe
     from seqsed.services.server import prefect_server
 
     mixing, changes = mix_and_recipe(*(given[name] for name in MIX_AND_RECIPE))
     load_recipe(given["recipe"], changes)
     check_device(given["device"], given["scheduler"])
-    check_banks(events, scenes, out, mixing)
+    RUN.check(out, Guard([events, scenes], given["overwrite"]))
+    check_banks(events, scenes, mixing)
     with prefect_server(workers.TRAINING, given["scheduler"]):
         from seqsed.flows.pipeline import pipeline
 

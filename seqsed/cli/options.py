@@ -51,6 +51,14 @@ form = click.option(
 min_confidence = click.option(
     "--min-confidence", type=click.FloatRange(0, 1), default=0.0, help="Leave out less confident events."
 )
+overwrite = click.option(
+    "--overwrite",
+    is_flag=True,
+    help="Replace results that somebody else wrote or has changed; never an input.",
+)
+channel = click.option(
+    "--channel", type=click.IntRange(min=1), metavar="N", help="One channel, from 1.  [default: all, mixed]"
+)
 cron = click.option(
     "--cron", metavar="WHEN", help="Do not run now: schedule it for seqsed up, as '0 2 * * *' in UTC, or off."
 )
@@ -110,6 +118,7 @@ def banks(*, required: bool = True) -> Decorator:
             default="numpy",
             help="scaper adds effects and JAMS.",
         ),
+        overwrite,
     )
 
 

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import click
@@ -44,6 +45,14 @@ def print_scores(scores: dict[str, Any], *, by_class: bool = False) -> None:
     for measure in measures if by_class else ():
         click.echo()
         _table(f"{measure} by class", scores[measure]["classes"])
+
+
+def print_written(*paths: Path | None) -> None:
+    """Name the results, unless standard output holds one of them."""
+    from sedcore.outputs import is_standard_output
+
+    if not any(map(is_standard_output, written := list(filter(None, paths)))):
+        click.echo("\n".join(map(str, written)))
 
 
 def exit_if_skipped(reasons: Sequence[str]) -> None:

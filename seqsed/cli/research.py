@@ -60,17 +60,18 @@ def _load_config(context: click.Context, _option: click.Parameter, path: Path | 
 def compare(out: Path, **given: Any) -> None:
     """Compare recipes by cross-validation, and test the best."""
     from sedcore.comparison.request import CompareRequest
-    from sedcore.files import check_output_folder
+    from sedcore.folders import COMPARISON
+    from sedcore.outputs import Guard
     from sedcore.recipes.load import load_recipe
     from seqsed.services.server import prefect_server
 
     request = CompareRequest.of(given)
-    check_output_folder(out)
+    COMPARISON.check(out, Guard(given["labels"], given["overwrite"]))
     check_device(given["device"], given["scheduler"])
     if request.events and request.scenes:
         for recipe in request.recipes:
             load_recipe(recipe, request.changes)
-        check_banks(request.events, request.scenes, out, request.mixing_in_folds)
+        check_banks(request.events, request.scenes, request.mixing_in_folds)
     else:
         request.design(out).first_runs(request.recipes, request.changes, out)
     with prefect_server(workers.TRAINING, given["scheduler"]):

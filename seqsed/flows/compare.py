@@ -11,8 +11,10 @@ from sedcore.comparison.design import Run
 from sedcore.comparison.request import CompareRequest
 from sedcore.comparison.results import Comparison, RunScores
 from sedcore.comparison.trials import scores_of, trials_of
-from sedcore.files import WORK_FOLDER, claim_folder, write_json
-from sedcore.report.html import write_page
+from sedcore.files import WORK_FOLDER, json_bytes
+from sedcore.folders import COMPARISON, MODEL
+from sedcore.outputs import Guard
+from sedcore.report.html import render_page
 from seqsed.flows import dashboard
 from seqsed.flows import parameters as p
 from seqsed.flows.cluster import Call, Cluster, dask_cluster
@@ -49,17 +51,26 @@ def compare(
     device: p.Device = "auto",
     workers: p.Workers = None,
     scheduler: p.Scheduler = None,
+    overwrite: p.Overwrite = False,
 ) -> tuple[Comparison, list[str]]:
     """Compare recipes by cross-validation, on banks or your own corpus, and test the best."""
     labels, unlabelled = p.as_list(labels), p.as_list(unlabelled)
     request = CompareRequest.of(locals())
-    out = claim_folder(out.absolute())
+    guard = COMPARISON.claim(out, Guard(labels, overwrite))
+    out = out.absolute()
     work, changes = out / WORK_FOLDER, request.changes
     reads = [path for path in (events, scenes, audio, test_audio, *unlabelled) if path]
     with dask_cluster(workers, scheduler, device, reads, out) as cluster:
         skipped = []
         if request.events and request.scenes:
-            skipped = mix(request.events, request.scenes, out / "mix", request.mixing_in_folds, work)
+            skipped = mix(
+                request.events,
+                request.scenes,
+                out / "mix",
+                request.mixing_in_folds,
+                work,
+                overwrite=overwrite,
+            )
         design = request.design(out / "mix")
         runs = design.first_runs(request.recipes, changes, work)
         comparison = Comparison(
@@ -72,9 +83,10 @@ def compare(
         if design.folds:
             best = next(run.recipe for run in runs if run.job.recipe.name == comparison.best())
             final = replace(design.run(best, None, changes, work), model=out / "model")
-            (comparison.test,) = _train_and_score(cluster, [final], device)
-    write_json(out / "comparison.json", comparison, indent=2)
-    write_page(out / "report.html", "comparison.html", comparison=comparison)
+            with MODEL.replacing(final.model, guard):
+                (comparison.test,) = _train_and_score(cluster, [final], device)
+    guard.write(out / "comparison.json", json_bytes(comparison, indent=2))
+    guard.write(out / "report.html", render_page("comparison.html", comparison=comparison))
     dashboard.show_markdown("comparison", "\n\n".join(table.markdown() for table in comparison.overview()))
     return comparison, [*skipped, *design.training.skipped, *design.test.skipped]
 

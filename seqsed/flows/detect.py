@@ -9,18 +9,20 @@ from pydantic import Field
 from sedcore.audio.find import find_all_audio
 from sedcore.audio.survey import Clip
 from sedcore.card import read_card
-from sedcore.detection.batch import Batch
+from sedcore.detection.batch import Batch, inbox_record
 from sedcore.detection.delivery import Delivery
 from sedcore.detection.trial import DetectionShard, detection_shards
 from sedcore.labels.table import Format
+from sedcore.outputs import Guard
+from sedcore.retraining.registry import model_files
 from sedcore.sharding import file_shards
 from seqsed.console import say
 from seqsed.flows import dashboard
 from seqsed.flows.cluster import Cluster, dask_cluster
 from seqsed.flows.features import ensure_features
-from seqsed.flows.parameters import Changes, Device, Scheduler, Workers, as_list
-from seqsed.flows.turns import own_turn
+from seqsed.flows.parameters import Changes, Device, Overwrite, Scheduler, Workers, as_list
 from seqsed.tasks.trial import detect_events, detect_in_files
+from seqsed.turns import own_turn
 
 
 @dashboard.watched_flow("detect")
@@ -33,25 +35,30 @@ def detect(
     report: Annotated[Path | None, Field(description="Also write this page of playable events")] = None,
     inbox: Annotated[
         bool | None,
-        Field(description="Do each file once, when it is complete, and keep earlier rows. On if scheduled"),
+        Field(
+            description="Do each file once, and keep earlier rows. On if scheduled, or if out is an inbox's"
+        ),
     ] = None,
     changes: Changes = None,
     device: Device = "auto",
     workers: Workers = None,
     scheduler: Scheduler = None,
+    channel: Annotated[int | None, Field(ge=1, description="One channel, from 1; else all are mixed")] = None,
+    overwrite: Overwrite = False,
 ) -> list[str]:
     """Find events in recordings, and compare them with the training data for drift."""
-    inbox = dashboard.is_scheduled() if inbox is None else inbox
-    batch = Batch.of(model, out, changes=changes or (), inbox=inbox)
-    with own_turn(out) as has_turn:
+    inbox = (dashboard.is_scheduled() or inbox_record(out).is_dir()) if inbox is None else inbox
+    batch = Batch.of(model, out, changes=changes or (), channel=channel, inbox=inbox)
+    with own_turn(out, may_skip=dashboard.is_scheduled()) as has_turn:
         if not has_turn:
             return []
         paths = find_all_audio(as_list(audio), may_be_empty=inbox)
-        delivery = Delivery(batch, paths, out, format, min_confidence, report)
+        guard = Guard([*paths.values(), *model_files(model)], overwrite)
+        delivery = Delivery(batch, paths, out, format, min_confidence, report, guard)
         delivery.check()
         if pending := batch.pending(paths):
             with dask_cluster(
-                workers, scheduler, device, [batch.model, *as_list(audio)], out.parent
+                workers, scheduler, device, [batch.model, *as_list(audio)], batch.journal.parent
             ) as cluster:
                 cluster.map(
                     "Detect",
@@ -60,14 +67,14 @@ def detect(
                     batch=batch,
                     device=device,
                 )
-        outcome = batch.outcome(paths, list(pending))
-        table = delivery.hand_over(outcome)
+        outcome = batch.outcome(paths, pending)
+        table, skipped = delivery.hand_over(outcome)
     rows = [{"file": name, **event._asdict()} for name in outcome.new for event in table[name].events]
     say(f"{len(rows)} events in {len(outcome.new)} new files" if pending or not inbox else "Nothing new.")
     dashboard.show_table("detections", "Events found", rows)
-    dashboard.show_skipped(outcome.skipped)
+    dashboard.show_skipped(skipped)
     dashboard.show_drift(out.absolute(), outcome.drift)
-    return outcome.skipped
+    return skipped
 
 
 def detect_stored(

@@ -27,6 +27,7 @@ Device = Annotated[
     str,
     Field(pattern=r"^(auto|cpu|cuda(:\d+)?)$", description="cpu, cuda, cuda:N, or auto for CUDA if present"),
 ]
+Overwrite = Annotated[bool, Field(description="Replace results that somebody else wrote or has changed")]
 Workers = Annotated[int | None, Field(description="Local Dask workers; one a core if not given")]
 Scheduler = Annotated[str | None, Field(description="A Dask scheduler's address, in place of local workers")]
 

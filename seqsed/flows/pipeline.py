@@ -9,14 +9,15 @@ from sedcore.audio.find import find_audio
 from sedcore.audio.survey import survey
 from sedcore.datasets.corpus import TAGGED_SHARE, partly_labelled, read_corpus
 from sedcore.detection.trial import TrialReport, all_detections, score_shards, total_scores
-from sedcore.files import WORK_FOLDER, claim_folder, write_json, write_text
+from sedcore.files import WORK_FOLDER, json_bytes
+from sedcore.folders import LABEL_FILES, RUN
 from sedcore.labels.read import read_labels
 from sedcore.labels.table import LabelKind
 from sedcore.labels.write import write_labels
 from sedcore.metrics.counts import ScoringSettings
 from sedcore.metrics.scores import Scores
-from sedcore.mixing.render import LABEL_FILES
 from sedcore.options import mix_and_recipe
+from sedcore.outputs import Guard
 from sedcore.recipes.load import load_recipe
 from sedcore.training.job import plan_training
 from seqsed.flows import dashboard
@@ -54,32 +55,34 @@ def pipeline(
     device: p.Device = "auto",
     workers: p.Workers = None,
     scheduler: p.Scheduler = None,
+    overwrite: p.Overwrite = False,
 ) -> Outcome:
     """Mix, extract features, train, detect, score and report. Finished stages are reused."""
     mixing, changes = mix_and_recipe(changes, seed, max_minutes, clips, snr, overlap, engine)
     unfitted = load_recipe(recipe, changes)
     label_file = LABEL_FILES[learn_from or unfitted.cheap_labels(overlap=mixing.overlap)]
-    out = claim_folder(out.absolute())
+    guard = RUN.claim(out, Guard([events, scenes], overwrite))
+    out = out.absolute()
     work, model, training, test = out / WORK_FOLDER, out / "model", out / "mix/train", out / "mix/test"
     with dask_cluster(workers, scheduler, device, [events, scenes], out) as cluster:
-        skipped = mix(events, scenes, out / "mix", mixing, work)
+        skipped = mix(events, scenes, out / "mix", mixing, work, overwrite=overwrite)
         corpus = read_corpus(training / "audio", [training / label_file])
         if unfitted.needs_unlabelled:
             corpus = partly_labelled(corpus, TAGGED_SHARE)
         job = plan_training(corpus, work, recipe=recipe, changes=changes)
-        train_job(cluster, job, model, device)
+        train_job(cluster, job, model, device, guard)
 
         test_clips, reference = survey(find_audio(test / "audio")), read_labels(test / "strong.tsv")
         detections = detect_stored(cluster, "Detect", model, test_clips, work, device)
-        write_labels(out / "detections.tsv", found := all_detections(detections))
+        write_labels(out / "detections.tsv", found := all_detections(detections), guard=guard)
         shards = score_shards(detections, reference, ScoringSettings())
         cluster.map("Score", score_clips, [shard for shard in shards if not shard.result.exists()])
         scores = total_scores(shards)
-        write_json(out / "metrics.json", scores, indent=2)
+        guard.write(out / "metrics.json", json_bytes(scores, indent=2))
         dashboard.show_scores("scores", "the test split", scores)
         dashboard.show_examples(test_clips, job.recipe.features, work, reference, found)
 
         report = TrialReport(shards=shards, note=note)
         cluster.map("Report", write_report, [] if report.result.exists() else [report])
-        write_text(out / "report.html", report.result.read_text(encoding="utf-8"))
+        guard.write(out / "report.html", report.result.read_bytes())
     return Outcome(scores, skipped)

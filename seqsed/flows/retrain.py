@@ -8,6 +8,7 @@ from pydantic import Field
 from sedcore.detection.trial import all_detections
 from sedcore.labels.table import LabelTable
 from sedcore.options import recipe_changes
+from sedcore.outputs import Guard
 from sedcore.retraining.registry import Registry, Version
 from sedcore.retraining.round import Round
 from seqsed.console import say
@@ -16,7 +17,7 @@ from seqsed.flows import parameters as p
 from seqsed.flows.cluster import Cluster, dask_cluster
 from seqsed.flows.detect import detect_stored
 from seqsed.flows.train import train_job
-from seqsed.flows.turns import own_turn
+from seqsed.turns import own_turn
 
 
 @dashboard.watched_flow("retrain")
@@ -36,7 +37,7 @@ def retrain(
     """If the clips or labels have changed, train a challenger, and promote it if it beats the champion."""
     models, changes = Registry(registry), recipe_changes(changes, seed, max_minutes)
     models.create()
-    with own_turn(models.work) as has_turn:
+    with own_turn(models.work, may_skip=dashboard.is_scheduled()) as has_turn:
         if not has_turn:
             return "Another run is at work."
         current = Round.read(models, audio, p.as_list(labels), recipe, changes, label_kind)
@@ -45,7 +46,7 @@ def retrain(
             job = current.plan()
             current.save_sides()
             with dask_cluster(workers, scheduler, device, [audio], models.folder) as cluster:
-                train_job(cluster, job, models.challenger, device)
+                train_job(cluster, job, models.challenger, device, Guard(overwrite=True))
                 entry = _challenge(cluster, current, device)
             decision = "promoted" if entry.promoted else "rejected"
             outcome = f"Version {entry.version} {decision}, by {entry.measure}. {entry.reason.capitalize()}."

@@ -4,8 +4,10 @@ from pathlib import Path
 
 from sedcore.card import read_card
 from sedcore.datasets.corpus import read_corpus
-from sedcore.files import WORK_FOLDER, check_output_folder
+from sedcore.files import WORK_FOLDER
+from sedcore.folders import MODEL
 from sedcore.labels.table import LabelKind
+from sedcore.outputs import Guard
 from sedcore.training.job import TrainingJob, plan_training
 from sedcore.training.progress import Progress
 from seqsed.console import reused, say, step
@@ -29,20 +31,21 @@ def train(
     device: str = "auto",
     workers: int | None = None,
     scheduler: str | None = None,
+    overwrite: bool = False,
 ) -> None:
     """Train `recipe`, with `changes` such as "training.epochs=5", and write the model to `out`."""
+    MODEL.check(out, guard := Guard(labels, overwrite))
     out = out.absolute()
-    check_output_folder(out)
     corpus = read_corpus(
         audio, labels, unlabelled=unlabelled or (), label_kind=label_kind, skip_missing=skip_missing
     )
     job = plan_training(corpus, work or out.parent / WORK_FOLDER, recipe=recipe, changes=changes or ())
     dashboard.show_skipped(corpus.skipped)
     with dask_cluster(workers, scheduler, device, [audio, *(unlabelled or ())], job.work) as cluster:
-        train_job(cluster, job, out, device)
+        train_job(cluster, job, out, device, guard)
 
 
-def train_job(cluster: Cluster, job: TrainingJob, out: Path, device: str) -> None:
+def train_job(cluster: Cluster, job: TrainingJob, out: Path, device: str, guard: Guard) -> None:
     for reason in dict.fromkeys(choice.reason for choice in job.choices):
         settings = (f"{choice.setting}={choice.value}" for choice in job.choices if choice.reason == reason)
         say(f"Chose {', '.join(settings)}: {reason}")
@@ -53,7 +56,8 @@ def train_job(cluster: Cluster, job: TrainingJob, out: Path, device: str) -> Non
     if job.is_published_at(out):
         reused("Model")
     else:
-        cluster.run("Publish model", publish_model, job=manifest, out=out, device=device)
+        with MODEL.replacing(out, guard):
+            cluster.run("Publish model", publish_model, job=manifest, out=out, device=device)
     if scores := read_card(out).validation:
         dashboard.show_scores("validation", "the validation clips", scores)
 

@@ -23,7 +23,7 @@ from sedcore.folders import MODEL
 from sedcore.labels import read, write
 from sedcore.labels.checks import rows_without_audio
 from sedcore.labels.formats.records import columns_of, records_of
-from sedcore.labels.names import Loose, matched
+from sedcore.labels.names import ARRAY_NAME, Loose, matched
 from sedcore.labels.table import Format, LabelKind, LabelTable, combine_tables, confident, poorest_kind
 from sedcore.metrics import evaluate as scoring
 from sedcore.metrics.counts import ScoringSettings
@@ -39,7 +39,6 @@ type StrPath = str | os.PathLike[str]
 type Audio = StrPath | np.ndarray
 type Labels = StrPath | pd.DataFrame
 
-ARRAY_NAME = "array"
 MOST_CHANNELS = 64
 PLOT_SECONDS = 60.0
 
@@ -88,12 +87,20 @@ class Detector:
         times = pd.Index(np.arange(len(found[0])) * self._model.clock.frame_seconds, name="seconds")
         return pd.DataFrame(found[0], times, self.classes)
 
-    def align(self, audio: StrPath, labels: Labels, *, label_kind: str | None = None) -> pd.DataFrame:
+    def align(
+        self,
+        audio: StrPath,
+        labels: Labels,
+        *,
+        label_kind: str | None = None,
+        label_column: str | None = None,
+        channel: int | None = None,
+    ) -> pd.DataFrame:
         """Times for labels that have none, with each file's confidence, the least confident first."""
         paths = find_audio(Path(audio))
-        table = matched(_table(labels, label_kind), paths)
+        table = matched(_table(labels, label_kind, label_column), paths)
         refuse(rows_without_audio(table, paths, audio))
-        return _frame(*align_files(self._model, paths, table))
+        return _frame(*align_files(self._model, paths, table, channel=channel))
 
     def plot(
         self,
@@ -159,6 +166,8 @@ def train(
     changes: Sequence[str] = (),
     unlabelled: StrPath | Sequence[StrPath] = (),
     label_kind: str | None = None,
+    label_column: str | None = None,
+    sources: StrPath | None = None,
     skip_missing: bool = False,
     seed: int | None = None,
     max_minutes: float | None = None,
@@ -172,8 +181,15 @@ def train(
     MODEL.check(Path(out), guard := Guard(overwrite=overwrite))
     folder, paths = Path(out).absolute(), find_audio(Path(audio))
     given = [labels] if isinstance(labels, str | os.PathLike | pd.DataFrame) else labels
-    table = combine_tables(matched(_table(one, label_kind), paths) for one in given)
-    corpus = corpus_of(Path(audio), paths, table, unlabelled=_paths(unlabelled), skip_missing=skip_missing)
+    table = combine_tables(matched(_table(one, label_kind, label_column), paths) for one in given)
+    corpus = corpus_of(
+        Path(audio),
+        paths,
+        table,
+        unlabelled=_paths(unlabelled),
+        skip_missing=skip_missing,
+        sources=Path(sources) if sources else None,
+    )
     _warn(corpus.skipped)
     changes = recipe_changes(changes, seed, max_minutes)
     job = plan_training(corpus, folder.parent / WORK_FOLDER, recipe=os.fspath(recipe), changes=changes)
@@ -190,16 +206,21 @@ def evaluate(
     offset_share: float = 0.2,
     segment: float = 1.0,
     unlisted: scoring.Unlisted = "refuse",
+    label_column: str | None = None,
 ) -> dict[str, Any]:
     """The scores that `seqsed evaluate --json` prints."""
     values = {"collar": collar, "offset_share": offset_share, "segment_seconds": segment}
     settings = ScoringSettings.parse(values, "evaluate")
-    return scoring.evaluate(_table(reference), _table(estimate), settings, unlisted=unlisted)
+    return scoring.evaluate(
+        _table(reference, column=label_column), _table(estimate), settings, unlisted=unlisted
+    )
 
 
-def read_labels(path: StrPath, *, label_kind: str | None = None) -> pd.DataFrame:
+def read_labels(
+    path: StrPath, *, label_kind: str | None = None, label_column: str | None = None
+) -> pd.DataFrame:
     """A label file of any format, or a folder of them."""
-    return _frame(_table(path, label_kind))
+    return _frame(_table(path, label_kind, label_column))
 
 
 def write_labels(
@@ -224,13 +245,14 @@ def _paths(given: StrPath | Sequence[StrPath]) -> list[Path]:
     return [Path(given)] if isinstance(given, str | os.PathLike) else list(map(Path, given))
 
 
-def _table(labels: Labels, kind: str | None = None) -> LabelTable:
+def _table(labels: Labels, kind: str | None = None, column: str | None = None) -> LabelTable:
+    known_kind = LabelKind(kind) if kind else None
     if not isinstance(labels, pd.DataFrame):
-        return read.read_labels(Path(labels), kind=LabelKind(kind) if kind else None)
+        return read.read_labels(Path(labels), kind=known_kind, column=column)
     records = labels.astype(object).where(labels.notna(), None).to_dict("records")
-    loose = {ARRAY_NAME, *labels.attrs.get("loose", ())}
-    table = read.read_records(records, "the DataFrame")
-    return {Loose(name) if name in loose else name: given for name, given in table.items()}
+    loose = {name: name for name in (Loose(ARRAY_NAME), *labels.attrs.get("loose", ()))}
+    table = read.read_records(records, "the DataFrame", known_kind, column)
+    return {loose.get(name, name): given for name, given in table.items()}
 
 
 def _frame(table: LabelTable, skipped: Sequence[str] = ()) -> pd.DataFrame:
@@ -238,7 +260,7 @@ def _frame(table: LabelTable, skipped: Sequence[str] = ()) -> pd.DataFrame:
     frame = pd.DataFrame(records_of(table, kind), columns=columns_of(kind))
     if kind is LabelKind.TIMED:
         frame = frame.astype(dict.fromkeys(["onset", "offset", "confidence"], float))
-    frame.attrs["loose"] = [str(name) for name in table if isinstance(name, Loose)]
+    frame.attrs["loose"] = [name for name in table if isinstance(name, Loose)]
     _warn(skipped)
     return frame
 

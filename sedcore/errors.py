@@ -20,6 +20,18 @@ def refuse(problems: Sequence[str]) -> None:
 
 
 @contextmanager
+def library_errors(path: object, kind: str) -> Iterator[None]:
+    """Around a library's reader, which may raise anything on a damaged file, even a Rust panic."""
+    try:
+        yield
+    except InputError, KeyboardInterrupt, SystemExit, GeneratorExit:
+        raise
+    except BaseException as error:
+        cause = getattr(error, "strerror", None) or str(error).partition("\n")[0] or type(error).__name__
+        raise InputError(f"{path}: cannot be read as {kind}: {cause}") from None
+
+
+@contextmanager
 def collected(problems: list[str] | None) -> Iterator[None]:
     """Bad input ends the block and is added to `problems`. With no list, it is raised as usual."""
     try:

@@ -7,6 +7,7 @@ import errno
 import hashlib
 import io
 import json
+import math
 import os
 import uuid
 from collections.abc import Iterator
@@ -23,6 +24,8 @@ OWNER_MARK = ".seqsed"
 RECORD_FILE = ".seqsed-written"
 # Part of every cache key. Raise it when the same inputs should give a different result.
 CACHE_VERSION = 1
+# The first that fits is taken. A short table is too little evidence to tell code pages apart.
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
@@ -78,11 +81,27 @@ def read_text(path: Path) -> str:
         raise InputError(f"{path}: {error.strerror}") from None
 
 
+def read_document(path: Path) -> tuple[str, str]:
+    """The text of a file that a person saved, with plain line ends, and its encoding."""
+    from charset_normalizer import from_bytes
+
+    try:
+        fitting = from_bytes(path.read_bytes(), cp_isolation=ENCODINGS, threshold=math.inf)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    found = min(fitting, key=lambda match: ENCODINGS.index(match.encoding), default=None)
+    if found is None:
+        raise InputError(f"{path}: is not text in UTF-8, UTF-16 or Windows-1252; save it as UTF-8")
+    return str(found).replace("\r\n", "\n").replace("\r", "\n"), found.encoding
+
+
 def parse_json(text: str, source: object) -> Any:
     try:
         return json.loads(text)
     except json.JSONDecodeError as error:
         raise InputError(f"{source}:{error.lineno}: not valid JSON: {error.msg}") from None
+    except RecursionError, ValueError:
+        raise InputError(f"{source}: not valid JSON: it nests too deeply, or has too long a number") from None
 
 
 def file_digest(path: Path) -> str:

@@ -118,7 +118,7 @@ def test_training_leaves_out_and_lists_a_file_with_nan(corpus, up, tmp_path):
     [
         ("mix --events nowhere --scenes scenes --out out", "nowhere: no such file or folder"),
         ("run --events hollow --scenes scenes --out out", "hollow/owl: holds no audio files"),
-        ("run --events broken --scenes scenes --out out", "broken/bell/bad.wav: cannot be read as audio"),
+        ("run --events broken --scenes scenes --out out", "broken/owl/bad.wav: cannot be read as audio"),
         ("run --events events --scenes scenes --out events", "events: holds files that seqsed did not write"),
         ("run --events events --scenes scenes --out out --set mix.snr=3", "snr: no such setting"),
         ("run --events events --scenes scenes --out out --recipe best", "best: neither a recipe file nor"),
@@ -132,7 +132,8 @@ def test_bad_input_gets_one_line_before_any_work(banks, tmp_path, command, messa
     for name in ("events", "hollow", "broken"):
         shutil.copytree(banks[0] / "bell", tmp_path / name / "bell")
     (tmp_path / "hollow/owl").mkdir()
-    (tmp_path / "broken/bell/bad.wav").write_text("not audio")
+    (tmp_path / "broken/owl").mkdir()
+    (tmp_path / "broken/owl/bad.wav").write_text("not audio")
     (tmp_path / "labels.tsv").write_text("filename\tevent_sequence\nscene_00.wav\tdog\ngone.wav\tdog\n")
     environment = os.environ | {"PREFECT_HOME": str(tmp_path / "history")}
     (line,) = seqsed(*command.split(), status=2, cwd=tmp_path, env=environment).stderr.splitlines()

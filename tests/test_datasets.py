@@ -14,7 +14,7 @@ from conftest import mix_here, seqsed
 
 from sedcore.datasets.corpus import read_corpus
 from sedcore.datasets.fetch import fetch, find_dataset
-from sedcore.datasets.layouts import video_of
+from sedcore.datasets.layouts import published_source
 from sedcore.errors import InputError
 from sedcore.labels.read import read_labels
 from sedcore.mixing.bank import read_bank
@@ -33,7 +33,7 @@ def wav():
 
 ARCHIVES = {
     "esc50": {
-        "master.zip": {
+        next(iter(find_dataset("esc50").archives)): {
             "ESC-50-master/meta/esc50.csv": "filename,fold,target,category,esc10,src_file,take\n"
             "1-7-A-0.wav,1,0,dog,True,7,A\n5-9-A-0.wav,5,0,dog,True,9,A\n",
             "ESC-50-master/audio/1-7-A-0.wav": wav(),
@@ -111,7 +111,7 @@ def test_the_papers_two_banks_mix(fetched, tmp_path):
 def test_fetch_shows_the_licence_and_keeps_nothing_with_a_wrong_checksum(mirror, tmp_path):
     result = seqsed("fetch", "esc50", "--mirror", mirror[1], "--out", tmp_path, status=1)
     assert "CC BY-NC 3.0" in result.stderr and "does not match the known hash" in result.stderr
-    assert [path.name for path in tmp_path.rglob("*") if path.is_file()] == [".seqsed"]
+    assert not any(path.is_file() and path.stat().st_size for path in tmp_path.rglob("*"))
 
 
 def test_dcase_tags_load_with_the_clips_that_could_be_downloaded(real_data, tmp_path):
@@ -123,4 +123,4 @@ def test_dcase_tags_load_with_the_clips_that_could_be_downloaded(real_data, tmp_
         read_corpus(tmp_path, [tags])
     corpus = read_corpus(tmp_path, [tags], skip_missing=True)
     assert (len(corpus.clips), len(corpus.skipped)) == (3, 1575)
-    assert all(video_of(name) == name[1:12] for name in names)
+    assert all(published_source(name) == name[1:12] for name in names)

@@ -35,7 +35,7 @@ def read(tmp_path, text, name="a.txt"):
     return events_of(read_labels(tmp_path / name))
 
 
-@given(tables, st.sampled_from([Format.AUDACITY, Format.RAVEN, Format.JAMS]))
+@given(tables, st.sampled_from([Format.AUDACITY, Format.RAVEN, Format.JAMS, Format.TEXTGRID]))
 def test_a_file_to_each_recording_makes_a_round_trip(tmp_path_factory, table, form):
     folder = tmp_path_factory.mktemp("round") / "labels"
     write_labels(folder, table, form=form)
@@ -59,17 +59,23 @@ INDEPENDENT = {
     "raven": lambda p: [
         (b.onset, b.offset, b.label) for b in crowsetta.formats.bbox.Raven.from_file(p).to_bbox()
     ],
+    "textgrid": lambda p: [
+        (one.xmin, one.xmax, one.text) for one in crowsetta.formats.seq.TextGrid.from_file(p).tiers[0]
+    ],
     "jams": lambda p: [(o.time, o.time + o.duration, o.value) for o in jams.load(str(p)).annotations[0].data],
 }
 
 
 @pytest.mark.parametrize("form", Format)
 def test_an_independent_reader_agrees(tmp_path, form):
-    path = tmp_path / f"a.{form if form in ('json', 'jams', 'csv') else 'txt'}"
+    path = (
+        tmp_path
+        / f"a.{form if form in ('json', 'jams', 'csv') else 'TextGrid' if form == 'textgrid' else 'txt'}"
+    )
     write_labels(path, TABLE, form=form)
     assert INDEPENDENT[form](path) == EVENTS
     (own,) = read_labels(path).values()
-    assert own.events[0].confidence == (None if form is Format.AUDACITY else 0.75)
+    assert own.events[0].confidence == (None if form in ("audacity", "textgrid") else 0.75)
 
 
 @pytest.mark.parametrize(
@@ -99,8 +105,8 @@ def test_a_raven_table_over_several_files_uses_each_files_own_times(tmp_path):
     assert events_of(table) == {"x/a.wav": [(1, 2, "dog")], "y/b.wav": [(3, 5, "owl")]}
     with pytest.raises(InputError, match="File Offset"):
         read(tmp_path, f"{RAVEN}\tBegin File\tPeak\tAnnotation\n{rows}")
-    with pytest.raises(InputError, match="'Bird' or 'Observer'"):
-        read(tmp_path, f"{RAVEN}\tBird\tObserver\n1\tS\t1\t1\t2\t0\t9\towl\tsomeone\n")
+    with pytest.raises(InputError, match="'Bird' or 'Tree'"):
+        read(tmp_path, f"{RAVEN}\tBird\tTree\n1\tS\t1\t1\t2\t0\t9\towl\toak\n")
 
 
 def test_label_files_find_their_recordings_only_where_it_is_certain(tmp_path):
@@ -149,7 +155,7 @@ def test_check_lists_every_problem_at_once(corpus, tmp_path):
     audio = shutil.copytree(corpus / "test/audio", tmp_path / "audio")
     assert "No problems" in seqsed("check", audio, "--labels", corpus / "test/sequence.tsv").stdout
     (audio / "test_00004.wav").write_bytes((audio / "test_00004.wav").read_bytes()[:999])
-    rows = ["00.wav,0,1,dog", "00.wav,2,3,dog", "01.wav,x,1,dog", "02.WAV,0,1,dog", "03.wav,9,10,Dog"]
+    rows = ["00.wav,0,1,dog", "00.wav,2,3,dog", "01.wav,x,1,dog", "02_b.wav,0,1,dog", "03.wav,9,10,Dog"]
     (tmp_path / "l.csv").write_text("\ntest_000".join(["filename,onset,offset,event_label", *rows]))
     found = json.loads(seqsed("check", audio, "--labels", tmp_path / "l.csv", "--json", status=2).stdout)
     causes = [

@@ -14,6 +14,10 @@ AUDIO_SUFFIXES = {".wav", ".wave", ".rf64", ".w64", ".flac", ".ogg", ".oga", ".o
 AUDIO_SUFFIXES |= FFMPEG_SUFFIXES
 
 
+def is_audio_name(name: str) -> bool:
+    return name[name.rfind(".") :].lower() in AUDIO_SUFFIXES
+
+
 def find_audio(root: Path, *, may_be_empty: bool = False) -> dict[str, Path]:
     """The audio at `root`, a file or a folder, by its name relative to that folder."""
     if root.is_file():

@@ -27,7 +27,10 @@ _surveyed: Surveys = {}
 
 @dataclass(frozen=True)
 class Clip:
-    """A readable audio file, under the name that label tables use for it, or a part of one from `start`."""
+    """A readable audio file, under the name that label tables use for it, or a part of one from `start`.
+
+    In a corpus, `source` names the recording that it was cut from. No split divides a source.
+    """
 
     name: str
     path: Path
@@ -35,6 +38,7 @@ class Clip:
     sample_rate: int
     digest: str
     start: float = 0
+    source: str = ""
 
     @property
     def content(self) -> str:

@@ -5,14 +5,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from sedcore.datasets.corpus import TAGGED_SHARE, Corpus, partly_labelled, subset
-from sedcore.datasets.layouts import video_of
 from sedcore.errors import InputError, refuse
 from sedcore.files import stable_fraction
 from sedcore.labels.chain import OVERLAPPING_SHARE, overlapping_share
-from sedcore.labels.formats.tables import file_name
-from sedcore.mixing.bank import TEST_SOURCE_SHARE, recordings_of
+from sedcore.mixing.bank import TEST_SOURCE_SHARE
 from sedcore.recipes.load import load_recipe
-from sedcore.sheets import read_sheet
 from sedcore.training.job import TrainingJob, plan_training
 
 ALL_RECIPES = ("auto", "ctc-cluster", "strong-crnn", "weak-attention", "two-pass-mel", "two-pass-cqt")
@@ -33,14 +30,6 @@ class Run:
         return f"{self.job.recipe.name}, {'all folds' if self.fold is None else f'fold {self.fold + 1}'}"
 
 
-def read_sources(path: Path) -> dict[str, str]:
-    """A table with `filename` and `source` columns."""
-    sheet = read_sheet(path, {"filename": "filename", "source": "source"}, lambda columns: len(columns) == 2)
-    if not sheet.columns:
-        raise InputError(f"{path}: no header with the columns filename and source")
-    return {file_name(sheet, row): row[sheet.columns["source"]] for row in sheet.rows}
-
-
 @dataclass(frozen=True)
 class Design:
     """`fold_of` gives each training clip's fold. With no `folds`, every recipe is scored on `test`."""
@@ -52,15 +41,9 @@ class Design:
     overlap: bool = False
 
     @classmethod
-    def by_source(cls, corpus: Corpus, test: Corpus | None, sources: Mapping[str, str], folds: int) -> Design:
+    def by_source(cls, corpus: Corpus, test: Corpus | None, folds: int) -> Design:
         """Deal a corpus's recordings into folds, after setting a fifth aside if there is no `test`."""
-        refuse(
-            [f"'{name}' has a source but no labelled audio" for name in sources if name not in corpus.labels]
-        )
-        names = recordings_of(
-            [(c.digest, sources.get(c.name) or video_of(c.name) or "") for c in corpus.clips]
-        )
-        recording = {clip.name: names[clip.digest] for clip in corpus.clips}
+        recording = {clip.name: clip.source for clip in corpus.clips}
         if test is None:
             in_test = {
                 name for name, source in recording.items() if stable_fraction(source) < TEST_SOURCE_SHARE

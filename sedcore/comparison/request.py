@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from pydantic import Field, model_validator
 
-from sedcore.comparison.design import ALL_RECIPES, Design, read_sources
+from sedcore.comparison.design import ALL_RECIPES, Design
 from sedcore.datasets.corpus import read_corpus
 from sedcore.labels.table import LabelKind
 from sedcore.mixing.settings import MixSettings
@@ -30,6 +30,7 @@ class CompareRequest(Settings):
     test_audio: Path | None = None
     test_labels: Path | None = None
     label_kind: LabelKind | None = None
+    label_column: str | None = None
     skip_missing: bool = False
 
     @classmethod
@@ -72,11 +73,16 @@ class CompareRequest(Settings):
             self.labels,
             unlabelled=self.unlabelled,
             label_kind=self.label_kind,
+            label_column=self.label_column,
+            sources=self.sources,
             skip_missing=self.skip_missing,
         )
         given_test = None
         if self.test_audio and self.test_labels:
-            given_test = read_corpus(self.test_audio, [self.test_labels], skip_missing=self.skip_missing)
-        return Design.by_source(
-            corpus, given_test, read_sources(self.sources) if self.sources else {}, self.folds
-        )
+            given_test = read_corpus(
+                self.test_audio,
+                [self.test_labels],
+                label_column=self.label_column,
+                skip_missing=self.skip_missing,
+            )
+        return Design.by_source(corpus, given_test, self.folds)

@@ -1,11 +1,12 @@
 # Each archive's name under `address`, with its MD5.
 esc50:
-  # From soundata's ESC-50 loader.
+  # A fixed commit, since the archive of a branch changes with it. The checksum is a published loader's.
   title: ESC-50, by Karol J. Piczak
   licence: Creative Commons Attribution-NonCommercial 3.0 (CC BY-NC 3.0)
-  address: https://github.com/karoldvl/ESC-50/archive/
+  address: https://github.com/karolpiczak/ESC-50/archive/
   archives:
-    master.zip: 7771e4b9d86d0945acce719c7a59305a
+    33c8ce9eb2cf0b1c2f8bcf322eb349b6be34dbb6.zip: 071b44018315e034b2c6e8064543d19c
+  earlier_archive: master.zip
 fsdkaggle2018:
   # Zenodo record 2552860. Two independent published loaders give these checksums.
   title: FSDKaggle2018, the data set of DCASE 2018 task 2

@@ -6,8 +6,9 @@ from pathlib import Path
 
 from sedcore.audio.find import find_all_audio, find_audio
 from sedcore.audio.survey import Clip, survey
+from sedcore.datasets.sources import read_sources, with_sources
 from sedcore.errors import InputError, refuse
-from sedcore.files import cache_key
+from sedcore.files import cache_key, stable_fraction
 from sedcore.labels.checks import lookalike_labels, rows_without_audio
 from sedcore.labels.read import read_labels_for
 from sedcore.labels.table import LabelKind, LabelTable, classes_of
@@ -33,13 +34,15 @@ def read_corpus(
     *,
     unlabelled: Sequence[Path] = (),
     label_kind: LabelKind | None = None,
+    label_column: str | None = None,
+    sources: Path | None = None,
     skip_missing: bool = False,
 ) -> Corpus:
     paths = find_audio(audio)
-    table = read_labels_for(paths, labels, label_kind)
+    table = read_labels_for(paths, labels, label_kind, label_column)
     if not classes_of(table):
         raise InputError(f"{labels[0]}: holds no events to learn from")
-    return corpus_of(audio, paths, table, unlabelled=unlabelled, skip_missing=skip_missing)
+    return corpus_of(audio, paths, table, unlabelled=unlabelled, sources=sources, skip_missing=skip_missing)
 
 
 def corpus_of(
@@ -49,6 +52,7 @@ def corpus_of(
     *,
     unlabelled: Sequence[Path],
     skip_missing: bool,
+    sources: Path | None = None,
 ) -> Corpus:
     """Audio with no row in `table` is left out, unless it is also under one of `unlabelled`."""
     skipped = rows_without_audio(table, paths, audio)
@@ -60,12 +64,14 @@ def corpus_of(
     if not classes_of(present):
         raise InputError(f"{audio}: none of its readable files has an event to learn from")
     known = {clip.digest for clip in clips}
-    more = survey(find_all_audio(unlabelled), skipped)
+    more = survey(more_paths := find_all_audio(unlabelled), skipped)
     others = {clip.digest: clip for clip in more if clip.digest not in known}
     if unlabelled and not others:
         raise InputError(f"{unlabelled[0]}: all of its audio already has labels")
     unused = 0 if unlabelled else len(paths.keys() - table.keys())
-    return Corpus(clips, present, list(others.values()), list(dict.fromkeys(skipped)), unused)
+    given = read_sources(sources, more_paths | dict(paths), skip_missing=skip_missing) if sources else {}
+    every = with_sources([*clips, *others.values()], given)
+    return Corpus(every[: len(clips)], present, every[len(clips) :], list(dict.fromkeys(skipped)), unused)
 
 
 def subset(corpus: Corpus, clips: Iterable[Clip]) -> Corpus:
@@ -79,7 +85,12 @@ def labelled_key(clips: Sequence[Clip], labels: LabelTable) -> str:
 
 
 def partly_labelled(corpus: Corpus, share: float) -> Corpus:
-    """The first `share` of the clips with their labels, and the rest as unlabelled."""
-    count = max(1, round(share * len(corpus.clips)))
-    kept = corpus.clips[:count]
-    return Corpus(kept, {clip.name: corpus.labels[clip.name] for clip in kept}, corpus.clips[count:])
+    """About `share` of the clips with their labels, every class among them, and the rest as unlabelled."""
+    drawn = sorted(corpus.clips, key=lambda clip: stable_fraction(f"tagged {clip.content}"))
+    count, kept, classes = max(1, round(share * len(drawn))), set[Clip](), set[str]()
+    for index, clip in enumerate(drawn):
+        if index < count or not classes.issuperset(corpus.labels[clip.name].labels):
+            kept.add(clip)
+            classes.update(corpus.labels[clip.name].labels)
+    labelled = subset(corpus, (clip for clip in corpus.clips if clip in kept))
+    return Corpus(labelled.clips, labelled.labels, [clip for clip in corpus.clips if clip not in kept])

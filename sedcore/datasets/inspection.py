@@ -9,10 +9,12 @@ from pydantic import BaseModel
 from sedcore.audio.find import find_audio
 from sedcore.audio.survey import Clip, survey
 from sedcore.clock import Clock
+from sedcore.datasets.corpus import corpus_of
 from sedcore.errors import collected
 from sedcore.labels.checks import lookalike_labels, misfit, rows_without_audio
 from sedcore.labels.read import read_labels_for
-from sedcore.labels.table import LabelKind
+from sedcore.labels.table import LabelKind, classes_of
+from sedcore.training.job import plan_training
 
 RARE_EVENTS = 10
 # Labels are checked against the longest frame that `auto` uses, or the shortest if they need it.
@@ -46,9 +48,11 @@ def _some(names: Sequence[str]) -> str:
     return ", ".join(names[:LISTED_NAMES]) + (", …" if len(names) > LISTED_NAMES else "")
 
 
-def inspect(audio: Path, labels: Sequence[Path], label_kind: LabelKind | None = None) -> Inspection:
+def inspect(
+    audio: Path, labels: Sequence[Path], label_kind: LabelKind | None = None, label_column: str | None = None
+) -> Inspection:
     paths, problems, clips = find_audio(audio), list[str](), list[Clip]()
-    table = read_labels_for(paths, labels, label_kind, problems)
+    table = read_labels_for(paths, labels, label_kind, label_column, problems)
     problems += rows_without_audio(table, paths, audio) + lookalike_labels(table)
     with collected([]):
         clips = survey(paths, problems)
@@ -57,12 +61,20 @@ def inspect(audio: Path, labels: Sequence[Path], label_kind: LabelKind | None = 
     notes = []
     for clip in labelled:
         given, original = table[clip.name], first_copies.setdefault(clip.digest, clip)
-        faults = [misfit(clip.name, given, clip.seconds, clock) for clock in (USUAL_CLOCK, FINEST_CLOCK)]
+        faults = [
+            misfit(clip.name, given, clip.seconds, clock, whole=given.kind is LabelKind.TAGS)
+            for clock in (USUAL_CLOCK, FINEST_CLOCK)
+        ]
         if all(faults):
             problems.append(str(faults[-1]))
         if original is not clip:
             other = "" if table[original.name] == given else ", but other labels"
             notes.append(f"{given.origin}: '{clip.name}' has the same audio as '{original.name}'{other}")
+
+    if not problems and classes_of(table):
+        # Only the plan knows the frame length that `auto` will choose, and so which files are too long.
+        with collected(problems):
+            plan_training(corpus_of(audio, paths, table, unlabelled=(), skip_missing=False), Path())
 
     given_labels = [table[clip.name] for clip in labelled]
     events = Counter(label for given in given_labels for label in given.labels)

@@ -12,6 +12,10 @@ from sedcore.files import read_text
 # Where the makers give a training and a test part, these folds keep the test part last.
 TRAIN_FOLD, TEST_FOLD = "1", "2"
 AUDIOSET_CLIP = re.compile(r"Y(.{11})_[\d.]+_[\d.]+\.\w+")
+# fold-recording-take-class
+ESC50_CLIP = re.compile(r"[1-5]-(\d+)-[A-Z]-\d\d?\.\w+")
+# scene-city-location-segment-device
+TUT_CLIP = re.compile(r"[a-z_]+-([a-z]+-\d+)-\d+(?:-\d)?-(?:[abc]|s\d+)\.\w+")
 
 
 class Entry(NamedTuple):
@@ -72,7 +76,7 @@ def _tut_scenes(root: Path) -> Iterator[Entry]:
                 yield Entry(f"{path}:{number}", name, scene, "-".join(place), fold)
 
 
-def video_of(name: str) -> str | None:
-    """The video that a DCASE task 4 or DESED clip was cut from."""
-    match = AUDIOSET_CLIP.fullmatch(PurePosixPath(name).name)
-    return match[1] if match else None
+def published_source(name: str) -> str | None:
+    """The YouTube video, Freesound recording or place that a published clip's name says it is from."""
+    found = (pattern.fullmatch(name.rpartition("/")[2]) for pattern in (AUDIOSET_CLIP, ESC50_CLIP, TUT_CLIP))
+    return next((match[1] for match in found if match), None)

@@ -15,8 +15,8 @@ from sedcore.labels.table import LabelKind, LabelTable
 from sedcore.model import Features, Model
 
 
-def whole_features(model: Model, path: Path, seconds: float) -> Features:
-    samples = stream_audio(path, sample_rate=model.clock.sample_rate)
+def whole_features(model: Model, path: Path, seconds: float, channel: int | None = None) -> Features:
+    samples = stream_audio(path, sample_rate=model.clock.sample_rate, channel=channel)
     return Features(torch.from_numpy(np.concatenate(list(feature_blocks(model.extractor, samples)))), seconds)
 
 
@@ -25,6 +25,8 @@ def align_files(
     paths: Mapping[str, Path],
     labels: LabelTable,
     on_progress: Callable[[float], None] = lambda _: None,
+    *,
+    channel: int | None = None,
 ) -> tuple[LabelTable, list[str]]:
     """Each labelled file's timed labels, the least confident first, and why any file was skipped."""
     labels = {
@@ -46,7 +48,7 @@ def align_files(
         for index, clip in enumerate(clips):
             on_progress(index / len(clips))
             with collected(skipped):
-                whole = whole_features(model, clip.path, clip.seconds)
+                whole = whole_features(model, clip.path, clip.seconds, channel)
                 names.append(clip.name)
                 yield whole
 

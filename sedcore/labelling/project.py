@@ -12,12 +12,14 @@ from typing import Annotated, Self
 from filelock import FileLock
 from pydantic import AfterValidator, BaseModel, Field, model_validator
 
-from sedcore.audio.find import find_audio
+from sedcore.audio.find import find_audio, name_of
 from sedcore.errors import InputError
-from sedcore.files import read_json, write_json
+from sedcore.files import cache_key, read_json, write_json
 from sedcore.labelling.table_file import TableFile
 from sedcore.labels.checks import MOST_LABELS, label_key
+from sedcore.labels.formats.tiers import TIER_SUFFIXES
 from sedcore.labels.table import ClipLabels, Event, LabelKind
+from sedcore.sheets import WORKBOOK_SUFFIXES
 
 LONGEST_NAME = 100
 
@@ -50,11 +52,11 @@ class Answer(BaseModel):
 
 class Project:
     def __init__(self, audio: Path, labels: Path) -> None:
-        if labels.suffix.lower() in (".json", ".jams") or labels.is_dir():
+        if labels.suffix.lower() in {".json", ".jams", *TIER_SUFFIXES, *WORKBOOK_SUFFIXES} or labels.is_dir():
             raise InputError(f"{labels}: labelling needs a table, such as labels.tsv")
         self.audio, self.paths = audio, find_audio(audio)
-        self.sequences = TableFile(labels, LabelKind.SEQUENCE)
-        self.timed = TableFile(labels.with_stem(f"{labels.stem}-timed"), LabelKind.TIMED)
+        self.sequences = TableFile(labels, LabelKind.SEQUENCE, self.paths)
+        self.timed = TableFile(labels.with_stem(f"{labels.stem}-timed"), LabelKind.TIMED, self.paths)
         self.model = labels.with_name(f"{labels.stem}-model")
         # Keeps each class's key, and the classes that no clip has yet.
         self._class_file = labels.with_name(f".{labels.name}.classes")
@@ -62,6 +64,11 @@ class Project:
         # Neighbouring files sound alike, so a shuffled start teaches a model more.
         self.shuffled = random.Random(0).sample(list(self.paths), len(self.paths))
         self.answer(self.shuffled[0])
+        # Tells this project from another that a later server on the same port may have.
+        self.key = cache_key(name_of(str(audio.resolve())), name_of(str(labels.resolve())))
+        # Exists once it is known that the table's blank rows mean "no events".
+        self._settled_file = labels.with_name(f".{labels.name}.settled")
+        self._unsettled = set() if self._settled_file.exists() else self._blank_rows()
 
     @contextmanager
     def _alone(self) -> Iterator[None]:
@@ -87,7 +94,24 @@ class Project:
             events = [Event(*span, label) for span, label in zip(after.times or (), tokens, strict=False)]
             self.timed.save(name, ClipLabels.timed(events) if events else None)
             self.sequences.save(name, order)
+            self._unsettled.discard(name)
+            if not self._unsettled:
+                self._settled_file.touch()
         return True
+
+    def _blank_rows(self) -> set[str]:
+        return {name for name, labels in self.labelled().items() if not labels.tokens}
+
+    def unsettled(self) -> set[str]:
+        """The clips whose blank rows came with the table, and may mean "no events" or "still to do"."""
+        return self._unsettled and self._unsettled & self._blank_rows()
+
+    def settle(self, *, are_to_do: bool) -> None:
+        with self._alone():
+            if are_to_do:
+                self.sequences.mark_to_do(self.unsettled())
+            self._settled_file.touch()
+            self._unsettled = set()
 
     def labelled(self) -> dict[str, ClipLabels]:
         with self._threads:

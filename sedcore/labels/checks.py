@@ -12,6 +12,8 @@ from sedcore.labels.table import ClipLabels, LabelKind, LabelTable
 MOST_LABELS, MOST_FRAMES = 10_000, 500_000
 # And where training takes the file in one step.
 MOST_WHOLE_FRAMES, MOST_WHOLE_CELLS = 40_000, 50_000_000
+# Published references run a little past clips that were cut short.
+OVERHANG_SECONDS = 2
 
 
 def rows_without_audio(table: LabelTable, audio_names: Iterable[str], where: object) -> list[str]:
@@ -53,6 +55,8 @@ def misfit(name: str, labels: ClipLabels, seconds: float, clock: Clock, *, whole
     """Why these labels cannot belong to a clip of this length, at this frame rate."""
     if late := [event for event in labels.events if event.onset > seconds + clock.frame_seconds]:
         return f"{labels.origin}: '{name}' lasts {seconds:.2f} s, but has an event at {late[0].onset:g} s"
+    if long := [event for event in labels.events if event.offset > seconds + OVERHANG_SECONDS]:
+        return f"{labels.origin}: '{name}' lasts {seconds:.2f} s, but has an event until {long[0].offset:g} s"
     if labels.kind is LabelKind.TIMED:
         return None
     needed, most_frames = chain_of(labels).frames_needed, MOST_FRAMES

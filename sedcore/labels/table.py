@@ -33,6 +33,7 @@ class Format(StrEnum):
     AUDACITY = "audacity"
     RAVEN = "raven"
     JAMS = "jams"
+    TEXTGRID = "textgrid"
 
 
 class Event(NamedTuple):
@@ -40,6 +41,18 @@ class Event(NamedTuple):
     offset: float
     label: str
     confidence: float | None = None
+
+
+class Selection(Event):
+    """An event that keeps the other cells of its row, by Raven's headings: its band, notes and so on."""
+
+    details: dict[str, str]
+
+    @classmethod
+    def of(cls, event: Event, details: dict[str, str]) -> Selection:
+        selection = cls(*event)
+        selection.details = details
+        return selection
 
 
 @dataclass(frozen=True)

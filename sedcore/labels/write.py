@@ -4,21 +4,38 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
-from typing import Any
 
 from pydantic_core import to_json
 
 from sedcore.errors import InputError, refuse
 from sedcore.folders import TRACKS
+from sedcore.labels.formats.columns import LABEL_HEADINGS
+from sedcore.labels.formats.headerless import BAND_MARK
 from sedcore.labels.formats.jams import document_of
+from sedcore.labels.formats.lists import list_cell, unmistakable
 from sedcore.labels.formats.records import columns_of, records_of
+from sedcore.labels.formats.tables import BAND_HEADINGS
+from sedcore.labels.formats.tiers import textgrid_text
 from sedcore.labels.names import stem
-from sedcore.labels.table import ClipLabels, Format, LabelKind, LabelTable
+from sedcore.labels.table import ClipLabels, Event, Format, LabelKind, LabelTable, Selection
 from sedcore.outputs import Guard, is_stream
-from sedcore.sheets import FORMULA_START, as_text, join_line, join_lines
+from sedcore.sheets import (
+    FORMULA_START,
+    NUMBER,
+    WORKBOOK_SUFFIXES,
+    as_text,
+    column_key,
+    join_line,
+    join_lines,
+)
 
 # The formats that hold one recording a file.
-ENDINGS = {Format.AUDACITY: ".txt", Format.RAVEN: ".Table.1.selections.txt", Format.JAMS: ".jams"}
+ENDINGS = {
+    Format.AUDACITY: ".txt",
+    Format.RAVEN: ".Table.1.selections.txt",
+    Format.JAMS: ".jams",
+    Format.TEXTGRID: ".TextGrid",
+}
 RAVEN_HEADER = ["Selection", "View", "Channel", "Begin Time (s)", "End Time (s)", "Low Freq (Hz)"]
 RAVEN_HEADER += ["High Freq (Hz)", "Annotation", "Confidence"]
 
@@ -33,10 +50,15 @@ class Extent:
 
 def format_of(path: Path, given: Format | None) -> Format:
     name = path.name.lower()
+    if path.suffix.lower() in (*WORKBOOK_SUFFIXES, ".eaf"):
+        raise InputError(
+            f"{path}: seqsed reads {path.suffix} files, but does not write them; choose .csv or .TextGrid"
+        )
     by_ending = {
         ".csv": Format.CSV,
         ".json": Format.JSON,
         ".jams": Format.JAMS,
+        ".textgrid": Format.TEXTGRID,
         ".selections.txt": Format.RAVEN,
     }
     return given or next((found for ending, found in by_ending.items() if name.endswith(ending)), Format.TSV)
@@ -139,33 +161,67 @@ def _recording_text(form: Format, name: str, labels: ClipLabels, extent: Extent)
     labels = labels.reduced_to(LabelKind.TIMED)
     if form is Format.JAMS:
         return to_json(document_of(name, labels, extent.seconds.get(name)), indent=1).decode() + "\n"
-    rows = [
-        # Neither program knows quoting, so only a label that would not read back is quoted.
-        (f"{onset:.6f}", f"{offset:.6f}", _unless_plain(as_text(label)), _number(confidence))
-        for _, onset, offset, label, confidence in records_of({name: labels}, LabelKind.TIMED)
-        if label is not None
-    ]
-    lines: list[Any] = [row[:3] for row in rows]
-    if form is Format.RAVEN:
-        band = "0.0", f"{extent.top_hz:.1f}"
-        numbered = (
-            [str(i), "Spectrogram 1", "1", *row[:2], *band, *row[2:]] for i, row in enumerate(rows, 1)
-        )
-        lines = [RAVEN_HEADER, *numbered]
-    return "".join("\t".join(line) + "\n" for line in lines)
+    if form is Format.TEXTGRID:
+        return textgrid_text(labels.events, extent.seconds.get(name))
+    rows = _raven_rows(labels, extent.top_hz) if form is Format.RAVEN else _audacity_rows(labels)
+    return "".join("\t".join(row) + "\n" for row in rows)
 
 
-def _unless_plain(label: str) -> str:
-    return join_line([label], "\t") if label.startswith('"') or "\t" in label else label
+def _details(event: Event) -> dict[str, str]:
+    return event.details if isinstance(event, Selection) else {}
+
+
+def _audacity_rows(labels: ClipLabels) -> Iterator[list[str]]:
+    for event in labels.events:
+        yield [f"{event.onset:.6f}", f"{event.offset:.6f}", _plain_cell(event.label)]
+        if all(
+            map(NUMBER.fullmatch, band := [_details(event).get(heading, "") for heading in BAND_HEADINGS])
+        ):
+            yield [BAND_MARK, *band]
+
+
+def _raven_rows(labels: ClipLabels, top_hz: float) -> Iterator[list[str]]:
+    """Events that came from Raven keep their numbers, channels, bands and all their other columns."""
+    own_keys = list(map(column_key, RAVEN_HEADER))
+    headings = dict.fromkeys(heading for event in labels.events for heading in _details(event))
+    # A column that was not read as the labels must not pass for them.
+    others = {
+        heading: f"{heading} (other)"
+        if any(column_key(heading) in tier for tier in LABEL_HEADINGS)
+        else heading
+        for heading in headings
+        if column_key(heading) not in own_keys[:7]
+    }
+    yield [*RAVEN_HEADER, *map(_plain_cell, others.values())]
+    for number, event in enumerate(labels.events, start=1):
+        given = {column_key(heading): _plain_cell(cell) for heading, cell in _details(event).items()}
+        usual = [
+            str(number),
+            "Spectrogram 1",
+            "1",
+            f"{event.onset:.6f}",
+            f"{event.offset:.6f}",
+            "0.0",
+            f"{top_hz:.1f}",
+        ]
+        yield [
+            *(given.get(key) or cell for key, cell in zip(own_keys, usual, strict=False)),
+            _plain_cell(event.label),
+            _number(event.confidence if labels.confidence is None else labels.confidence),
+            *(_plain_cell(_details(event).get(heading, ""), keeps_numbers=True) for heading in others),
+        ]
+
+
+def _plain_cell(text: str, *, keeps_numbers: bool = False) -> str:
+    """Neither Audacity nor Raven knows quoting, so only text that would not read back is quoted."""
+    if not (keeps_numbers and NUMBER.fullmatch(text)):
+        text = as_text(text)
+    return join_line([text], "\t") if text.startswith('"') or "\t" in text or "\n" in text else text
 
 
 def file_cell(name: str) -> str:
     """A file name that no spreadsheet runs as a formula, and that is still a path to the file."""
     return f"./{name}" if FORMULA_START.match(name) else name
-
-
-def list_cell(tokens: Iterable[str]) -> str:
-    return join_line(map(as_text, tokens), ",")
 
 
 def format_seconds(seconds: float | None) -> str:
@@ -182,7 +238,8 @@ def _table_rows(table: LabelTable, kind: LabelKind) -> Iterator[list[str]]:
     records, header = list(records_of(table, kind)), columns_of(kind)
     if kind is not LabelKind.TIMED:
         yield header
-        yield from ([file_cell(name), list_cell(tokens)] for name, tokens in records)
+        cells = unmistakable([list_cell(tokens) for _, tokens in records])
+        yield from ([file_cell(name), cell] for (name, _), cell in zip(records, cells, strict=True))
         return
     width = len(header) - all(record[-1] is None for record in records)
     yield header[:width]

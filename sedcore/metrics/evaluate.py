@@ -5,9 +5,9 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from sedcore.errors import refuse
+from sedcore.errors import InputError, refuse
 from sedcore.labels.checks import lookalike_labels
-from sedcore.labels.names import NameMatcher, matched
+from sedcore.labels.names import ARRAY_NAME, NameMatcher, is_unnamed, matched
 from sedcore.labels.table import ClipLabels, LabelKind, LabelTable
 from sedcore.metrics.counts import Counts, ScoringSettings, clip_counts
 from sedcore.metrics.scores import Scores, summarise
@@ -45,6 +45,21 @@ def tally(
     return Tally(rows=[(*key, value) for key, value in total.items()], clip_f=clip_f)
 
 
+def _paired(estimate: LabelTable, reference: LabelTable) -> LabelTable:
+    """`estimate` under the reference's names. A lone label track must not be named after other audio."""
+    if len(estimate) == len(reference) == 1:
+        ((found, labels),), (true,) = estimate.items(), reference
+        track, other = (true, found) if is_unnamed(true) else (found, true)
+        if is_unnamed(track):
+            if is_unnamed(other) or track == ARRAY_NAME or NameMatcher([other]).likely(track):
+                return {true: labels}
+            raise InputError(
+                f"{labels.origin}: is about '{found}', but the reference is about '{true}'; "
+                f"name the label file after '{other}', or pass that file as --audio"
+            )
+    return matched(estimate, reference)
+
+
 def evaluate(
     reference: LabelTable,
     estimate: LabelTable,
@@ -54,7 +69,7 @@ def evaluate(
     unlisted: Unlisted = "refuse",
 ) -> Scores:
     """All scores. `unlisted` says what detections mean in a file that the reference does not name."""
-    estimate = matched(estimate, reference)
+    estimate = _paired(estimate, reference)
     extra = {name: labels for name, labels in estimate.items() if name not in reference}
     matcher = NameMatcher(set(reference) - set(estimate))
     advice = "; pass --unlisted empty if such files have no events, or --unlisted ignore to leave them out"

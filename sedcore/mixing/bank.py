@@ -1,15 +1,14 @@
 """Sound banks, and their split by source recording."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-
-from scipy.cluster.hierarchy import DisjointSet
 
 from sedcore.audio.find import find_audio
 from sedcore.audio.survey import Clip, survey
 from sedcore.datasets.layouts import Entry, published_bank
+from sedcore.datasets.sources import recordings_of
 from sedcore.errors import InputError, refuse
 from sedcore.files import stable_fraction
 from sedcore.labels.checks import lookalike_labels
@@ -25,6 +24,7 @@ BANK_COLUMNS = {
     "source": "source",
     "fold": "fold",
 }
+FOLD_NAMES = ("train", "dev", "val", "hold", "held", "eval", "test")
 # Fixed, so that a source keeps its side whatever share of the clips is for testing.
 TEST_SOURCE_SHARE = 0.2
 
@@ -37,19 +37,24 @@ class Sound:
     fold: str = ""
 
 
-def read_bank(location: Path, *, needs_labels: bool = True, unverified: bool = False) -> list[Sound]:
-    """Read a folder with one sub-folder a class, a table with `path` and `label`, or a published data set."""
+def read_bank(
+    location: Path, *, needs_labels: bool = True, unverified: bool = False, skipped: list[str] | None = None
+) -> list[Sound]:
+    """Read a folder with one sub-folder a class, a table with `path` and `label`, or a published data set.
+
+    A file that cannot be read is an error, or is added to `skipped` if given.
+    """
     if not location.exists():
         raise InputError(f"{location}: no such file or folder")
     if not location.is_dir():
-        return _listed_bank(location.parent, _table_entries(location, needs_labels))
+        return _listed_bank(location.parent, _table_entries(location, needs_labels), skipped)
     published = published_bank(location, unverified=unverified)
-    return _listed_bank(*published) if published else _folder_bank(location, needs_labels)
+    return _listed_bank(*published, skipped) if published else _folder_bank(location, needs_labels, skipped)
 
 
-def _folder_bank(folder: Path, needs_labels: bool) -> list[Sound]:
+def _folder_bank(folder: Path, needs_labels: bool, skipped: list[str] | None) -> list[Sound]:
     if not needs_labels:
-        return [Sound(clip, "") for clip in survey(find_audio(folder))]
+        return _sounds(find_audio(folder), lambda _: ("",), skipped)
     for child in sorted(folder.iterdir()):
         if child.is_dir() and not child.name.startswith((".", "__MACOSX")):
             find_audio(child)
@@ -57,7 +62,17 @@ def _folder_bank(folder: Path, needs_labels: bool) -> list[Sound]:
     refuse(
         [f"{path}: is not in a sub-folder named after its class" for n, path in paths.items() if "/" not in n]
     )
-    return [Sound(clip, clip.name.split("/")[0]) for clip in survey(paths)]
+    return _sounds(paths, lambda name: (name.split("/")[0],), skipped)
+
+
+def _sounds(
+    paths: Mapping[str, Path], describe: Callable[[str], Sequence[str]], skipped: list[str] | None
+) -> list[Sound]:
+    """`describe` gives a file's label, and perhaps its source and fold. No class may be left empty."""
+    sounds = [Sound(clip, *describe(clip.name)) for clip in survey(paths, skipped)]
+    labels = {sound.label for sound in sounds}
+    survey({name: path for name, path in paths.items() if describe(name)[0] not in labels})
+    return sounds
 
 
 def _table_entries(table: Path, needs_labels: bool) -> list[Entry]:
@@ -78,7 +93,7 @@ def _table_entries(table: Path, needs_labels: bool) -> list[Entry]:
     return entries
 
 
-def _listed_bank(folder: Path, entries: Sequence[Entry]) -> list[Sound]:
+def _listed_bank(folder: Path, entries: Sequence[Entry], skipped: list[str] | None) -> list[Sound]:
     listed: dict[str, Entry] = {}
     for entry in entries:
         if not (folder / entry.name).is_file():
@@ -90,8 +105,8 @@ def _listed_bank(folder: Path, entries: Sequence[Entry]) -> list[Sound]:
             {e.name: ClipLabels(LabelKind.TAGS, tokens=(e.label,), origin=e.origin) for e in entries}
         )
     )
-    clips = survey({name: (folder / name).absolute() for name in sorted(listed)})
-    return [Sound(clip, *listed[clip.name][2:]) for clip in clips]
+    paths = {name: (folder / name).absolute() for name in sorted(listed)}
+    return _sounds(paths, lambda name: listed[name][2:], skipped)
 
 
 def split_bank(sounds: Sequence[Sound], *, test_fold: str | None, by_class: bool) -> dict[str, list[Sound]]:
@@ -100,7 +115,7 @@ def split_bank(sounds: Sequence[Sound], *, test_fold: str | None, by_class: bool
     Sounds with one `source`, or with the same content, are one recording. Its side is given by its
     fold, or else by a stable hash.
     """
-    folds = sorted({sound.fold for sound in sounds} - {""}, key=lambda fold: (len(fold), fold))
+    folds = sorted({sound.fold for sound in sounds} - {""}, key=_fold_order)
     if folds and test_fold is not None and test_fold not in folds:
         raise InputError(f"test_fold is '{test_fold}', but the bank's folds are {', '.join(folds)}")
     held_out = (test_fold or folds[-1]) if len(folds) > 1 else None
@@ -127,6 +142,12 @@ def split_bank(sounds: Sequence[Sound], *, test_fold: str | None, by_class: bool
     return sides
 
 
+def _fold_order(fold: str) -> tuple[float, int, str]:
+    """Numbers in order, and names by their use, so that the last fold is the one for testing."""
+    stage = next((i for i, start in enumerate(FOLD_NAMES) if fold.casefold().startswith(start)), 0.5)
+    return stage, len(fold), fold
+
+
 def deal_folds(sounds: Sequence[Sound], count: int, *, by_class: bool) -> list[list[Sound]]:
     """`count` folds that share no recording: the bank's own if it has that many, or else dealt in turn."""
     recording_of, own = _recordings(sounds), sorted({sound.fold for sound in sounds})
@@ -141,17 +162,3 @@ def deal_folds(sounds: Sequence[Sound], count: int, *, by_class: bool) -> list[l
 
 def _recordings(sounds: Sequence[Sound]) -> dict[str, str]:
     return recordings_of([(sound.clip.digest, sound.source) for sound in sounds])
-
-
-def recordings_of(files: Sequence[tuple[str, str]]) -> dict[str, str]:
-    """From files' digests and sources, a name for the recording behind each digest."""
-    linked = DisjointSet(("unnamed", digest) for digest, _ in files)
-    for digest, source in files:
-        if source:
-            linked.add(("named", source))
-            linked.merge(("named", source), ("unnamed", digest))
-    names = {}
-    for members in linked.subsets():
-        _, first = min(members)
-        names.update({digest: first for role, digest in members if role == "unnamed"})
-    return names

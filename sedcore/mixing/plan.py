@@ -3,7 +3,7 @@
 import random
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import groupby
 from operator import attrgetter
 from pathlib import Path
@@ -68,11 +68,17 @@ class Plan:
 class Banks:
     events: list[Sound]
     scenes: list[Sound]
+    skipped: list[str] = field(default_factory=list)
 
 
 def read_banks(events: Path, scenes: Path, settings: MixSettings) -> Banks:
     """Read both banks, and refuse at once any that cannot give two splits."""
-    banks = Banks(read_bank(events, unverified=settings.unverified), read_bank(scenes, needs_labels=False))
+    skipped: list[str] = []
+    banks = Banks(
+        read_bank(events, unverified=settings.unverified, skipped=skipped),
+        read_bank(scenes, needs_labels=False, skipped=skipped),
+        skipped,
+    )
     _split(banks, settings)
     return banks
 

@@ -7,12 +7,13 @@ from functools import cached_property
 from pathlib import Path
 
 from sedcore.audio.survey import Clip, surveys_kept
-from sedcore.card import read_card
+from sedcore.card import ModelCard, read_card
 from sedcore.datasets.corpus import Corpus, labelled_key, read_corpus, subset
 from sedcore.detection.trial import TABLE
+from sedcore.errors import collected
 from sedcore.features.settings import FeatureSettings
 from sedcore.files import cache_key, write_json
-from sedcore.labels.table import LabelKind, LabelTable
+from sedcore.labels.table import LabelKind, LabelTable, classes_of
 from sedcore.recipes.load import load_recipe
 from sedcore.retraining.gate import Champion, judge
 from sedcore.retraining.registry import Registry, Version
@@ -38,12 +39,21 @@ class Round:
         recipe: str,
         changes: Sequence[str],
         label_kind: LabelKind | None = None,
+        label_column: str | None = None,
+        sources: Path | None = None,
     ) -> Round:
         """In a folder that grows, a row may arrive before its audio. It waits for a later round."""
         registry.check()
         load_recipe(recipe, changes)
         with surveys_kept(registry.work / SURVEY_FILE):
-            corpus = read_corpus(audio, labels, label_kind=label_kind, skip_missing=True)
+            corpus = read_corpus(
+                audio,
+                labels,
+                label_kind=label_kind,
+                label_column=label_column,
+                sources=sources,
+                skip_missing=True,
+            )
         return cls(registry, corpus, recipe, changes)
 
     @cached_property
@@ -75,20 +85,31 @@ class Round:
         return read_card(self.registry.challenger).recipe.features
 
     def plan(self) -> TrainingJob:
-        kept = []
+        training, kept = subset(self.corpus, self._dealt[1]), []
         if (champion := self.registry.read().champion) is not None:
-            before, now = (
-                read_card(self.registry.model(champion)).recipe,
-                load_recipe(self.recipe, self.changes),
+            card = read_card(self.registry.model(champion))
+            if card.recipe.adapts and load_recipe(self.recipe, self.changes).adapts:
+                kept = self._standing_choices(card, training)
+        return self._planned(training, kept)
+
+    def _planned(self, corpus: Corpus, kept: Sequence[str] = ()) -> TrainingJob:
+        return plan_training(corpus, self.registry.work, recipe=self.recipe, changes=self.changes, kept=kept)
+
+    def _standing_choices(self, champion: ModelCard, training: Corpus) -> list[str]:
+        """`auto`'s choices for the champion stand until a class is new, so that its features serve again."""
+        before = champion.recipe
+        if not (new := set(classes_of(training.labels)) - set(champion.classes)):
+            kept = [f"features.{name}={value}" for name, value in before.features if value is not None]
+            return [*kept, f"network.stride={before.network.stride}"]
+        # A rare class hardly counts in a choice that is made on all the clips.
+        rates = [before.features.sample_rate]
+        for label in sorted(new):
+            own = subset(
+                training, (clip for clip in training.clips if label in training.labels[clip.name].labels)
             )
-            if before.adapts and now.adapts:
-                # What `auto` chose for the champion stands, so that its features serve again.
-                kept = [f"features.{name}={value}" for name, value in before.features if value is not None]
-                kept.append(f"network.stride={before.network.stride}")
-        training = subset(self.corpus, self._dealt[1])
-        return plan_training(
-            training, self.registry.work, recipe=self.recipe, changes=self.changes, kept=kept
-        )
+            with collected([]):
+                rates.append(self._planned(own).recipe.features.sample_rate)
+        return [f"features.sample_rate={max(rates)}"]
 
     def save_sides(self) -> None:
         write_json(self.registry.folder / SIDES_FILE, self._dealt[0])

@@ -1,5 +1,6 @@
 """Which clips train and which judge. A clip that any version trained on never judges."""
 
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -7,7 +8,6 @@ from pydantic import BaseModel
 
 from sedcore.audio.survey import Clip
 from sedcore.datasets.corpus import Corpus
-from sedcore.datasets.layouts import video_of
 from sedcore.errors import InputError
 from sedcore.files import stable_fraction
 
@@ -16,12 +16,16 @@ FEWEST_HELD_OUT = 5
 
 
 def _marks(clip: Clip) -> set[str]:
-    """A clip is known by its content and by its name, so neither renaming nor re-encoding moves it."""
-    return {f"/{clip.digest}", video_of(clip.name) or clip.name}
+    """A clip is known by its content, name and source, so neither renaming nor re-encoding moves it."""
+    return {f"/{clip.digest}", clip.name, clip.source} - {"", clip.digest}
 
 
-def _draw(clip: Clip) -> float:
-    return stable_fraction(f"held out {video_of(clip.name) or clip.digest}")
+def _source(clip: Clip) -> str:
+    return clip.source or clip.digest
+
+
+def _draw(source: str) -> float:
+    return stable_fraction(f"held out {source}")
 
 
 class Sides(BaseModel):
@@ -36,25 +40,34 @@ class Sides(BaseModel):
         """Give each new clip a side. Returns the clips to train on, and the held-out ones."""
         clips = corpus.clips
         self._spread_training(clips)
-        fresh = sorted(
-            (clip for clip in clips if not _marks(clip) & (self.trained | self.held_out)), key=_draw
-        )
-        judging = [clip for clip in clips if _marks(clip) & self.held_out and not _marks(clip) & self.trained]
-        wanted = sum(_draw(clip) < HELD_OUT_SHARE for clip in fresh)
-        wanted = max(wanted, min(FEWEST_HELD_OUT - len(judging), len(fresh) // 3))
-        aside = {*judging, *fresh[:wanted]}
-        taught = {label for clip in clips if clip not in aside for label in corpus.labels[clip.name].labels}
-        for clip in [*reversed(fresh[:wanted]), *judging]:
+        sources: dict[str, list[Clip]] = {}
+        for clip in clips:
+            sources.setdefault(_source(clip), []).append(clip)
+        marks = {source: set[str]().union(*map(_marks, own)) for source, own in sources.items()}
+        classes = {
+            s: {c for clip in own for c in corpus.labels[clip.name].labels} for s, own in sources.items()
+        }
+        teachers = Counter(label for own in classes.values() for label in own)
+        untrained = sorted((source for source in sources if not marks[source] & self.trained), key=_draw)
+        fresh = [source for source in untrained if not marks[source] & self.held_out]
+        aside, judging = set[str](), 0
+        for source in [*(source for source in untrained if marks[source] & self.held_out), *fresh]:
+            is_needed = judging < min(FEWEST_HELD_OUT, len(clips) // 3) and 2 * len(sources[source]) <= len(
+                clips
+            )
+            is_drawn = marks[source] & self.held_out or _draw(source) < HELD_OUT_SHARE
             # A class cannot be learned if all its clips judge.
-            if not taught.issuperset(labels := corpus.labels[clip.name].labels):
-                taught.update(labels)
-                aside.remove(clip)
-        self.trained.update(*(_marks(clip) for clip in clips if clip not in aside))
+            if (is_drawn or is_needed) and all(teachers[c] > 1 for c in classes[source]):
+                teachers.subtract(classes[source])
+                aside.add(source)
+                judging += len(sources[source])
+        self.trained.update(*(marks[source] for source in sources if source not in aside))
         self._spread_training(clips)
         held_out = [clip for clip in clips if not _marks(clip) & self.trained]
         if len(held_out) < FEWEST_HELD_OUT:
             raise InputError(
-                f"{len(clips)} labelled clips are too few to hold {FEWEST_HELD_OUT} out for judging; "
+                f"{len(clips)} labelled clips of {len(sources)} recordings are too few to hold "
+                f"{FEWEST_HELD_OUT} out for judging, from recordings that no version trained on; "
                 "label more, or use seqsed train"
             )
         self.held_out.update(*map(_marks, held_out))

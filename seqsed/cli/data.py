@@ -14,13 +14,19 @@ from seqsed.cli.output import exit_if_skipped, print_written
 @click.command()
 @click.argument("audio", type=PATH)
 @click.option("--labels", type=PATH, multiple=True, metavar="FILE", help="A label file or folder.")
-@options.label_kind
+@options.label_reading
 @click.option("--json", "as_json", is_flag=True, help="Print everything as JSON.")
-def check(audio: Path, labels: tuple[Path, ...], label_kind: LabelKind | None, as_json: bool) -> None:
+def check(
+    audio: Path,
+    labels: tuple[Path, ...],
+    label_kind: LabelKind | None,
+    label_column: str | None,
+    as_json: bool,
+) -> None:
     """Summarise a data set, and list every problem in it. Exit status 2 if there is any."""
     from sedcore.datasets.inspection import inspect
 
-    found = inspect(audio, labels, label_kind)
+    found = inspect(audio, labels, label_kind, label_column)
     rates = ", ".join(f"{count} at {rate} Hz" for rate, count in sorted(found.sample_rates.items()))
     lines = [f"Audio:  {found.files} files, {found.hours:.2f} hours; {rates}"]
     if labels:
@@ -49,7 +55,7 @@ def check(audio: Path, labels: tuple[Path, ...], label_kind: LabelKind | None, a
 @click.option("--kind", type=options.LABEL_KINDS, help="A poorer kind to reduce the labels to.")
 @click.option("--audio", type=PATH, help="The recordings, for their full names and their lengths.")
 @options.min_confidence
-@options.label_kind
+@options.label_reading
 def convert(
     labels: Path,
     out: Path,
@@ -58,6 +64,7 @@ def convert(
     audio: Path | None,
     min_confidence: float,
     label_kind: LabelKind | None,
+    label_column: str | None,
     overwrite: bool,
 ) -> None:
     """Write a label file or folder in another format, or as a poorer kind."""
@@ -71,7 +78,10 @@ def convert(
     from sedcore.labels.write import ENDINGS, Extent, format_of, write_labels
     from sedcore.outputs import Guard
 
-    table, extent = confident(read_labels(labels, kind=label_kind), min_confidence), Extent()
+    table, extent = (
+        confident(read_labels(labels, kind=label_kind, column=label_column), min_confidence),
+        Extent(),
+    )
     guard = Guard(label_files(labels), overwrite)
     if audio:
         table = matched(table, paths := find_audio(audio))

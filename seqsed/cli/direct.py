@@ -107,9 +107,10 @@ def _detect_here(delivery: Delivery, device: str, scores: Path | None) -> list[s
 @click.argument("audio", type=PATH)
 @click.option("--labels", type=PATH, required=True, metavar="FILE", help="Sequences, boundaries or tags.")
 @click.option("--out", type=PATH, required=True, metavar="FILE", help="Where to write the timed labels.")
+@options.channel
 @options.overwrite
 @options.form
-@options.label_kind
+@options.label_reading
 @options.device
 def align(
     model: Path,
@@ -118,7 +119,9 @@ def align(
     out: Path,
     format: Format | None,
     label_kind: LabelKind | None,
+    label_column: str | None,
     device: str,
+    channel: int | None,
     overwrite: bool,
 ) -> None:
     """Give times to labels that have none, and list the clips whose labels fit worst."""
@@ -131,7 +134,7 @@ def align(
     from sedcore.retraining.registry import model_files
 
     paths = find_audio(audio)
-    given = read_labels_for(paths, [labels], label_kind)
+    given = read_labels_for(paths, [labels], label_kind, label_column)
     guard = Guard([*label_files(labels), *paths.values(), *model_files(model)], overwrite)
     (destination := Destination.of(out, format, len(given), guard)).check(given)
     refuse(rows_without_audio(given, paths, audio))
@@ -142,7 +145,7 @@ def align(
 
     loaded = Model.load(model, device=device)
     with step("Align") as current:
-        aligned, skipped = align_files(loaded, paths, given, current.update)
+        aligned, skipped = align_files(loaded, paths, given, current.update, channel=channel)
         current.summary = f"{len(aligned)} files"
     kept = destination.write(destination.files(aligned, extent=Extent(top_hz=loaded.clock.sample_rate / 2)))
     print_written(out)
@@ -171,7 +174,7 @@ def align(
     help="Files with detections that the reference lacks: an error, files with no events, or left out.",
 )
 @click.option("--scores", type=PATH, metavar="DIR", help="Frame scores from detect, for PSDS.")
-@options.label_kind
+@options.label_reading
 @click.option("--by-class", is_flag=True, help="Also print each class's scores.")
 @click.option("--json", "as_json", is_flag=True, help="Print every score as JSON.")
 def evaluate(reference: Path, estimate: Path, audio: Path | None, as_json: bool, **given: Any) -> None:
@@ -188,7 +191,7 @@ def evaluate(reference: Path, estimate: Path, audio: Path | None, as_json: bool,
         },
         "evaluate",
     )
-    true = read_labels(reference, kind=given["label_kind"])
+    true = read_labels(reference, kind=given["label_kind"], column=given["label_column"])
     if not true:
         raise InputError(f"{reference}: names no files to score")
     seconds = None

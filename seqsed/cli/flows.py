@@ -77,7 +77,8 @@ def mix(events: Path, scenes: Path, out: Path, changes: tuple[str, ...], **given
 @options.seed
 @options.changes("training.epochs=5")
 @options.unlabelled
-@options.label_kind
+@options.label_reading
+@options.sources
 @options.skip_missing
 @click.option("--work", type=PATH, help="For features and checkpoints.  [default: seqsed-work, beside MODEL]")
 @options.device
@@ -96,7 +97,10 @@ def train(out: Path, **given: Any) -> None:
     check_device(given["device"], given["scheduler"])
     given["changes"] = recipe_changes(given["changes"], given.pop("seed"), given.pop("max_minutes"))
     given["labels"], given["unlabelled"] = list(given["labels"]), list(given["unlabelled"])
-    reading = {name: given[name] for name in ("audio", "labels", "unlabelled", "label_kind", "skip_missing")}
+    reading = {
+        name: given[name]
+        for name in ("audio", "labels", "unlabelled", "label_kind", "label_column", "sources", "skip_missing")
+    }
     corpus = read_corpus(**reading)
     if corpus.unused:
         click.echo(f"{corpus.unused} audio files have no row in the labels, and are left out.", err=True)

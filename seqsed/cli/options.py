@@ -46,7 +46,7 @@ label_files = click.option(
 form = click.option(
     "--format",
     type=click.Choice(Format, case_sensitive=False),
-    help="The last three write a file for each recording.  [default: by the ending, else tsv]",
+    help="The last four write a file for each recording.  [default: by the ending, else tsv]",
 )
 min_confidence = click.option(
     "--min-confidence", type=click.FloatRange(0, 1), default=0.0, help="Leave out less confident events."
@@ -62,7 +62,13 @@ channel = click.option(
 cron = click.option(
     "--cron", metavar="WHEN", help="Do not run now: schedule it for seqsed up, as '0 2 * * *' in UTC, or off."
 )
-label_kind = click.option("--label-kind", type=LABEL_KINDS, help="What a label file without a header holds.")
+label_reading = together(
+    click.option("--label-kind", type=LABEL_KINDS, help="What a label file without a header holds."),
+    click.option("--label-column", metavar="NAME", help="The column or tier that holds the labels."),
+)
+sources = click.option(
+    "--sources", type=PATH, metavar="FILE", help="A table of filename and source. No split divides a source."
+)
 unlabelled = click.option(
     "--unlabelled",
     type=PATH,

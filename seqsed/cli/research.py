@@ -42,11 +42,11 @@ def _load_config(context: click.Context, _option: click.Parameter, path: Path | 
 @options.banks(required=False)
 @click.option("--audio", type=PATH, help="Your own corpus, in place of banks.")
 @click.option("--labels", type=PATH, multiple=True, metavar="FILE", help="Its labels.")
-@click.option("--sources", type=PATH, metavar="FILE", help="A table of filename and source, to split by.")
+@options.sources
 @click.option("--test-audio", type=PATH, help="Its test split.  [default: a fifth of its recordings]")
 @click.option("--test-labels", type=PATH, metavar="FILE")
 @options.unlabelled
-@options.label_kind
+@options.label_reading
 @options.skip_missing
 @click.option("--recipes", metavar="A,B", help="Names or YAML files.  [default: all, at their small size]")
 @click.option(

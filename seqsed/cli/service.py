@@ -56,7 +56,8 @@ def up(port: int) -> None:
 @options.recipe
 @options.seed
 @options.changes("training.epochs=5")
-@options.label_kind
+@options.label_reading
+@options.sources
 @options.device
 @options.cluster
 def retrain(cron: str | None, **given: Any) -> None:
@@ -71,8 +72,12 @@ def retrain(cron: str | None, **given: Any) -> None:
         return set_schedule("retrain", cron, given["registry"], {})
     check_device(given["device"], given["scheduler"])
     changes = recipe_changes(given["changes"], given["seed"], given["max_minutes"])
-    reading = given["audio"], given["labels"], given["recipe"], changes, given["label_kind"]
-    current = Round.read(Registry(given["registry"]), *reading)
+    reading = given["audio"], given["labels"], given["recipe"], changes
+    current = Round.read(
+        Registry(given["registry"]),
+        *reading,
+        **{name: given[name] for name in ("label_kind", "label_column", "sources")},
+    )
     if cron:
         recipe = given["recipe"] if given["recipe"] in BUILT_IN else Path(given["recipe"])
         return set_schedule("retrain", cron, given["registry"], given | {"recipe": recipe})

@@ -39,7 +39,7 @@ def compare(
     engine: p.Engine = "numpy",
     audio: Annotated[Path | None, Field(description="Your own corpus, in place of banks")] = None,
     labels: Annotated[Path | list[Path] | None, Field(description="Its label files")] = None,
-    sources: Annotated[Path | None, Field(description="A table of filename and source, to split by")] = None,
+    sources: p.Sources = None,
     test_audio: Annotated[Path | None, Field(description="Its test split; else a fifth of it")] = None,
     test_labels: Annotated[Path | None, Field(description="The test split's labels")] = None,
     unlabelled: Annotated[Path | list[Path] | None, Field(description="More audio, with no labels")] = None,
@@ -51,6 +51,7 @@ def compare(
     device: p.Device = "auto",
     workers: p.Workers = None,
     scheduler: p.Scheduler = None,
+    label_column: p.Column = None,
     overwrite: p.Overwrite = False,
 ) -> tuple[Comparison, list[str]]:
     """Compare recipes by cross-validation, on banks or your own corpus, and test the best."""

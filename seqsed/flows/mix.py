@@ -42,4 +42,4 @@ def mix(
         unrendered = even_shards(save_plan(plan, out, guard), cluster.workers)
         for written in cluster.map("Mix", render_clips, unrendered, settings=settings, work=work, out=out):
             remember(written.contents)
-    return [f"{path}: is silent" for path in plan.silent]
+    return [*banks.skipped, *(f"{path}: is silent" for path in plan.silent)]

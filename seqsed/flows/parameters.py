@@ -19,6 +19,8 @@ Engine = Annotated[Literal["numpy", "scaper"], Field(description="The mixer; sca
 Audio = Annotated[Path, Field(description="An audio file, or a folder of them")]
 Labels = Annotated[Path | list[Path], Field(description="A label file or folder, or a list of them")]
 Kind = Annotated[LabelKind | None, Field(description="What a label file without a header holds")]
+Column = Annotated[str | None, Field(description="The column or tier that holds the labels")]
+Sources = Annotated[Path | None, Field(description="A table of filename and source, to split by")]
 RecipeName = Annotated[str, Field(description="A recipe's name, or a YAML file")]
 Changes = Annotated[list[str] | None, Field(description="As --set: for example, training.epochs=5")]
 Seed = Annotated[int | None, Field(description="Seed of every random choice; 0 if not given")]

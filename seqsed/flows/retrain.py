@@ -33,6 +33,8 @@ def retrain(
     device: p.Device = "auto",
     workers: p.Workers = None,
     scheduler: p.Scheduler = None,
+    label_column: p.Column = None,
+    sources: p.Sources = None,
 ) -> str:
     """If the clips or labels have changed, train a challenger, and promote it if it beats the champion."""
     models, changes = Registry(registry), recipe_changes(changes, seed, max_minutes)
@@ -40,7 +42,9 @@ def retrain(
     with own_turn(models.work, may_skip=dashboard.is_scheduled()) as has_turn:
         if not has_turn:
             return "Another run is at work."
-        current = Round.read(models, audio, p.as_list(labels), recipe, changes, label_kind)
+        current = Round.read(
+            models, audio, p.as_list(labels), recipe, changes, label_kind, label_column, sources
+        )
         dashboard.show_skipped(current.corpus.skipped)
         if not (outcome := current.nothing_new()):
             job = current.plan()

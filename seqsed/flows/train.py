@@ -31,13 +31,21 @@ def train(
     device: str = "auto",
     workers: int | None = None,
     scheduler: str | None = None,
+    label_column: str | None = None,
+    sources: Path | None = None,
     overwrite: bool = False,
 ) -> None:
     """Train `recipe`, with `changes` such as "training.epochs=5", and write the model to `out`."""
     MODEL.check(out, guard := Guard(labels, overwrite))
     out = out.absolute()
     corpus = read_corpus(
-        audio, labels, unlabelled=unlabelled or (), label_kind=label_kind, skip_missing=skip_missing
+        audio,
+        labels,
+        unlabelled=unlabelled or (),
+        label_kind=label_kind,
+        label_column=label_column,
+        sources=sources,
+        skip_missing=skip_missing,
     )
     job = plan_training(corpus, work or out.parent / WORK_FOLDER, recipe=recipe, changes=changes or ())
     dashboard.show_skipped(corpus.skipped)

@@ -56,7 +56,8 @@ def build_app(queue: Queue, trainer: Trainer) -> OwnPagesOnly:
 
     @app.exception_handler(InputError)
     def refused(_request: Request, error: InputError) -> Response:
-        return JSONResponse({"detail": str(error)}, 422)
+        # A table that is half edited by hand may be whole again in a moment.
+        return JSONResponse({"detail": str(error), "retry": True}, 422)
 
     @app.exception_handler(RequestValidationError)
     def malformed(_request: Request, error: RequestValidationError) -> Response:
@@ -70,6 +71,8 @@ def build_app(queue: Queue, trainer: Trainer) -> OwnPagesOnly:
     def status(order: ListName = "random") -> dict[str, Any]:
         return {
             "file": str(project.sequences.path),
+            "project": project.key,
+            "unsettled": len(project.unsettled()),
             "clips": len(project.paths),
             "labelled": len(project.labelled()),
             "classes": list(project.counts().items()),
@@ -107,7 +110,12 @@ def build_app(queue: Queue, trainer: Trainer) -> OwnPagesOnly:
         return project.answer(name).model_dump()
 
     @app.put("/api/answer")
-    def save_answer(before: Annotated[dict[str, Any], Body()], after: Answer, name: str = clip_name) -> Any:
+    def save_answer(
+        before: Annotated[dict[str, Any], Body()], after: Answer, name: str, key: str = ""
+    ) -> Any:
+        if key not in ("", project.key):
+            raise HTTPException(409, "The server now has another folder or table.")
+        name = known(name)
         return {"saved": project.change(name, before, after), "answer": project.answer(name).model_dump()}
 
     @app.post("/api/align")
@@ -125,6 +133,10 @@ def build_app(queue: Queue, trainer: Trainer) -> OwnPagesOnly:
     def add_class(label: Annotated[ClassName, Field]) -> str:
         classes = project.add_classes([label], typed=True)
         return label if label in classes else next(c for c in classes if label_key(c) == label_key(label))
+
+    @app.post("/api/settle")
+    def settle(are_to_do: Annotated[bool, Body(embed=True)]) -> None:
+        project.settle(are_to_do=are_to_do)
 
     @app.post("/api/train")
     def train() -> None:

@@ -26,6 +26,8 @@ class Trainer:
         project = self._queue.project
         if not any(labels.tokens for labels in project.labelled().values()):
             raise InputError("Label some sounds first.")
+        if project.unsettled():
+            raise InputError("First say, above, what the blank rows mean.")
         files = [file.path for file in (project.sequences, project.timed) if file.path.exists()]
         command = [sys.executable, "-P", "-m", "seqsed", "train", str(project.audio.absolute())]
         command += [*(f"--labels={file}" for file in files), f"--out={project.model}", "--skip-missing"]

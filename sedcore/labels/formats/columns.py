@@ -1,108 +1,187 @@
-"""Which column of a label table is which."""
+"""Which column of a label table with a header is which."""
 
 import re
 from collections.abc import Sequence
 from dataclasses import replace
 
+from sedcore.audio.find import is_audio_name
 from sedcore.errors import InputError
-from sedcore.labels.names import stem
-from sedcore.labels.table import END, START, LabelKind, boundary_fault
-from sedcore.sheets import Row, Sheet, column_key, split_line
+from sedcore.labels.formats.lists import LIST_COLUMNS, list_kind
+from sedcore.labels.table import LabelKind
+from sedcore.sheets import NUMBER, Sheet, column_key
 
-LIST_COLUMNS = {
-    LabelKind.BOUNDARIES: "event_boundaries",
-    LabelKind.SEQUENCE: "event_sequence",
-    LabelKind.TAGS: "event_labels",
-}
 TIMED_COLUMNS = ("onset", "offset", "event_label")
+# What follows "start" or "end" in the headings of Raven, BirdNET, crowsetta, DAS and ELAN.
+TIME_WORDS = ["", "s", "sec", "seconds", "time", "times", "timesec", "timessmsec", "timehhmmssms"]
 SPELLINGS = {
-    "filename": ["filename", "file", "audiofile", "path"],
-    "onset": ["onset", "eventonset", "onsets", "start", "starttime", "starts", "starttimes", "begintimes"],
-    "offset": ["offset", "eventoffset", "offsets", "end", "endtime", "ends", "endtimes"],
+    "filename": ["filename", "file", "audiofile", "path", "filepath", "audiopath", "soundfiles", "infile"],
+    # These may name the audio, or only describe it.
+    "recording": ["notatedpath", "soundfile", "recording", "recordingid", "clip", "audio", "annotpath"],
+    "onset": [word + time for word in ("onset", "eventonset", "start", "begin") for time in TIME_WORDS],
+    "offset": [word + time for word in ("offset", "eventoffset", "end", "stop") for time in TIME_WORDS],
+    "duration": ["duration", "durations"],
     "event_label": ["eventlabel", "label", "class"],
-    "confidence": ["confidence"],
+    "confidence": ["confidence", "top1dist"],
     "event_boundaries": ["eventboundaries", "boundaries"],
     "event_sequence": ["eventsequence", "sequence"],
     "event_labels": ["eventlabels", "tags"],
     # Raven's.
     "selection": ["selection"],
     "view": ["view"],
-    "begin_file": ["beginfile", "beginpath"],
+    "begin_file": ["beginpath", "beginfile"],
     "file_offset": ["fileoffsets"],
 }
 COLUMN_NAMES = {spelling: column for column, spellings in SPELLINGS.items() for spelling in spellings}
-# Raven lets its users name the column of labels.
-USUAL_ANNOTATIONS = {"annotation", "species", "commonname", "calltype"}
-NOT_ANNOTATIONS = re.compile(r"^(begin|end|scene|note|comment)|(time|date)$")
-NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
+# The value of --label-column for a table whose events have no labels.
+NO_COLUMN = "none"
+# Headings of labels, the surest first. Raven lets its users name that column.
+LABEL_HEADINGS = [
+    {"eventlabel"},
+    {"label", "class"},
+    {"annotation", "species", "commonname", "calltype", "top1match"},
+]
+LIKELY_LABELS = re.compile(r"(sound|event|song|syllable|call)?(s|type|name|category)?|tags?|labels")
+NOTES = re.compile(r"notes?|comments?|remarks?")
+NOT_LABELS = re.compile(
+    r"^(begin|end|scene|note|comment|duration|delta|annotator|observer|labell?ed|site|location|folder|indir)"
+    r"|(time|date|freq|hz|db|dbfs|comment|samples?|score|prob|probability)$"
+    r"|^(|x|id|index|unnamed0|channel|selec|lat|lon|week|sensitivity|overlap)$"
+)
+# A file name that recurs with other values in such a column is several recordings.
+PLACES = {"indir", "directory", "dir", "folder", "site", "location", "recorder"}
+NUMBERED = re.compile(r"(\D*)([0-9]{1,4})")
 
 
 def is_header(columns: set[str]) -> bool:
-    return ("filename" in columns and len(columns) > 1) or {"onset", "offset"} <= columns
-
-
-def with_columns(sheet: Sheet, kind: LabelKind | None) -> Sheet:
-    if not sheet.columns:
-        return _inferred(sheet, kind)
-    if {"onset", "offset"} <= set(sheet.columns) and "event_label" not in sheet.columns:
-        return replace(sheet, columns=sheet.columns | {"event_label": _annotation_column(sheet)})
-    return sheet
-
-
-def _annotation_column(sheet: Sheet) -> int:
-    keys = dict(enumerate(map(column_key, sheet.header)))
-    filled = [i for i in keys if i not in sheet.columns.values() and any(row[i] for row in sheet.rows)]
-    found = [i for i in filled if keys[i] in USUAL_ANNOTATIONS] or [
-        i
-        for i in filled
-        if not NOT_ANNOTATIONS.search(keys[i]) and not all(NUMBER.fullmatch(r[i] or "0") for r in sheet.rows)
-    ]
-    if len(found) != 1 and sheet.rows:
-        names = " or ".join(f"'{sheet.header[i]}'" for i in found)
-        cause = f"its labels could be in {names}" if found else "no column holds labels"
-        raise InputError(f"{sheet.source}: {cause}; name the right column 'label'")
-    return found[0] if found else sheet.width
-
-
-def _first_time(row: Row) -> int | None:
-    """Where a row's onset stands: first, after a file, or after a file and a scene."""
-    places = [i for i in range(3) if NUMBER.fullmatch(row[i]) and NUMBER.fullmatch(row[i + 1])]
-    is_numbered_file = places[:2] == [0, 1] and row[0].isdigit() and len(row.cells) > 3
-    return 1 if is_numbered_file else next(iter(places), None)
-
-
-def _inferred(sheet: Sheet, kind: LabelKind | None) -> Sheet:
-    """Audacity's layout, sed_eval's, or a list whose kind is certain."""
-    # Under a label, Audacity writes its frequencies after a backslash.
-    rows = [row for row in sheet.rows if row[0] != "\\"]
-    if not rows:
-        raise InputError(f"{sheet.source}: the file is empty")
-    most_cells = max(len(row.cells) for row in rows)
-    full = [row for row in rows if len(row.cells) == most_cells]
-    widest = next((row for row in full if _first_time(row) is not None), full[0])
-    first = _first_time(widest) if kind in (None, LabelKind.TIMED) or NUMBER.fullmatch(widest[0]) else None
-    if first == 0 or stem(widest[0]) != widest[0]:
-        titles = next(i for i, row in enumerate(rows) if len(row.cells) > 1 or stem(row[0]) != row[0])
-        rows = rows[titles:]
-    if first is not None or kind is LabelKind.TIMED:
-        first = 1 if first is None else first
-        columns = {column: first + index for index, column in enumerate(TIMED_COLUMNS)}
-        # After a file, a scene and a label, TUT's files have columns about the source.
-        width = sheet.width if first == 2 else first + 3
-        return replace(sheet, rows=rows, width=width, columns=columns | ({"filename": 0} if first else {}))
-    kind = kind or _list_kind(
-        sheet, [[t for c in row.cells[1:] for t in split_line(c, ",") if t] for row in rows]
+    has_file = not columns.isdisjoint(("filename", "recording"))
+    return (
+        (has_file and len(columns) > 1) or {"onset", "offset"} <= columns or {"onset", "duration"} <= columns
     )
-    return replace(sheet, rows=rows, width=2, columns={"filename": 0, LIST_COLUMNS[kind]: 1})
 
 
-def _list_kind(sheet: Sheet, lists: Sequence[Sequence[str]]) -> LabelKind:
-    if any(lists) and not any(map(boundary_fault, lists)):
-        return LabelKind.BOUNDARIES
-    may_be_boundaries = all(token.endswith((START, END)) for tokens in lists for token in tokens)
-    if any(len(set(tokens)) < len(tokens) for tokens in lists) and not may_be_boundaries:
-        return LabelKind.SEQUENCE
+def may_be_header(columns: set[str]) -> bool:
+    return not columns.isdisjoint(("filename", "recording", *LIST_COLUMNS.values()))
+
+
+def with_columns(sheet: Sheet, kind: LabelKind | None, label_column: str | None = None) -> Sheet:
+    """`sheet` with its columns of recordings and of labels settled, or an error where that is a guess."""
+    columns, keys = dict(sheet.columns), list(map(column_key, sheet.header))
+    if "onset" not in columns and "infile" in keys and {"offset", "duration"} <= columns.keys():
+        # Kaleidoscope's offset is from the start of the file.
+        columns["onset"] = columns.pop("offset")
+    is_timed = "onset" in columns and not columns.keys().isdisjoint(("offset", "duration"))
+    columns.pop("recording", None)
+    if (named := _recording_column(sheet, keys, is_timed)) is not None:
+        columns["filename"] = named
+    sheet = replace(sheet, columns=columns)
+    chosen = _chosen(sheet, keys, label_column)
+    if is_timed:
+        label = _label_column(sheet, keys) if chosen is None else chosen
+        return replace(sheet, columns=columns | {"event_label": label})
+    if "filename" not in columns:
+        raise InputError(f"{sheet.source}: no column names the audio; name the right one 'filename'")
+    return _with_list_column(sheet, keys, kind, chosen)
+
+
+def place_columns(sheet: Sheet) -> list[int]:
+    return [index for index, cell in enumerate(sheet.header) if column_key(cell) in PLACES]
+
+
+def _values(sheet: Sheet, column: int) -> set[str]:
+    return {row[column] for row in sheet.rows} - {""}
+
+
+def _recording_column(sheet: Sheet, keys: Sequence[str], is_timed: bool) -> int | None:
+    """The column that names the audio. Of several, the one that tells most recordings apart."""
+    if "begin_file" in sheet.columns and "filename" not in sheet.columns:
+        return None
+    sure = [keys.index(key) for key in SPELLINGS["filename"] if key in keys]
+    if len(sure) == 1:
+        return sure[0]
+    if sure:
+        naming = [index for index in sure[1:] if all(map(is_audio_name, _values(sheet, index)))]
+        return max([sure[0], *naming], key=lambda index: len(_values(sheet, index)))
+    likely = [keys.index(key) for key in SPELLINGS["recording"] if key in keys]
+    first_rows = sheet.rows[:20]
+    others = [i for i in range(len(keys)) if i not in likely and any(is_audio_name(r[i]) for r in first_rows)]
+    naming = [i for i in likely + others if (values := _values(sheet, i)) and all(map(is_audio_name, values))]
+    if len(naming) > 1 and naming[0] not in likely:
+        raise InputError(
+            f"{sheet.source}: the audio could be named in {_either(sheet, naming)}; "
+            "name the right one 'filename'"
+        )
+    return next(iter(naming or [i for i in likely if not is_timed or len(_values(sheet, i)) > 1]), None)
+
+
+def _either(sheet: Sheet, columns: Sequence[int]) -> str:
+    return " or ".join(f"'{sheet.header[index]}'" for index in columns[:5])
+
+
+def _chosen(sheet: Sheet, keys: Sequence[str], name: str | None) -> int | None:
+    """The column that --label-column names. A table with no columns to choose between needs none."""
+    if name is None:
+        return None
+    if name in sheet.header or column_key(name) in keys:
+        return sheet.header.index(name) if name in sheet.header else keys.index(column_key(name))
+    if name == NO_COLUMN:
+        return sheet.width
+    if len(sheet.columns) < sheet.width:
+        raise InputError(f"{sheet.source}: has no column '{name}', only {', '.join(sheet.header)}")
+    return None
+
+
+def _label_column(sheet: Sheet, keys: Sequence[str]) -> int:
+    """Of a timed table. It is past the last column if no event has a label."""
+    if "eventlabel" in keys:
+        return keys.index("eventlabel")
+    taken = {i for name, i in sheet.columns.items() if name not in ("event_label", *LIST_COLUMNS.values())}
+    filled = [i for i in range(len(keys)) if i not in taken and any(row[i] for row in sheet.rows)]
+    found = next(filter(None, ([i for i in filled if keys[i] in tier] for tier in LABEL_HEADINGS)), [])
+    if len(found) == 1 or (found and all(row[i] == row[found[0]] for i in found for row in sheet.rows)):
+        return found[0]
+    if not found:
+        if "event_label" in sheet.columns:
+            return sheet.columns["event_label"]
+        unknown = {i: _values(sheet, i) for i in filled if not NOT_LABELS.search(keys[i])}
+        words = [i for i in unknown if not all(map(NUMBER.fullmatch, unknown[i]))]
+        codes = [i for i in unknown if all(map(str.isdigit, unknown[i]))]
+        likely = [i for i in words + codes if LIKELY_LABELS.fullmatch(keys[i])]
+        if len(sure := {*words, *likely}) == 1:
+            return sure.pop()
+        found = sorted(words + codes) or [i for i in filled if NOTES.fullmatch(keys[i])]
+    if not found:
+        return sheet.width
     raise InputError(
-        f"{sheet.source}: has no header that says what its labels are; add one such as "
-        "'filename event_sequence', or pass --label-kind sequence, tags or boundaries"
+        f"{sheet.source}: its labels could be in {_either(sheet, found)}; "
+        f"pass --label-column with the right name, or with {NO_COLUMN} if the events have no labels"
     )
+
+
+def _with_list_column(sheet: Sheet, keys: Sequence[str], kind: LabelKind | None, chosen: int | None) -> Sheet:
+    """Leaves one list column. A list that has a column for each event runs from it to `last_label`."""
+    own = {found: sheet.columns[column] for found, column in LIST_COLUMNS.items() if column in sheet.columns}
+    if chosen is not None:
+        own = {found: index for found, index in own.items() if index == chosen}
+    if own:
+        kind = kind if kind in own else next(iter(own))
+        run = [own[kind]]
+    elif not (run := _numbered_columns(keys) if chosen is None else [chosen]):
+        if kind in LIST_COLUMNS and "event_label" in sheet.columns and "onset" not in sheet.columns:
+            run = [_label_column(sheet, keys)]
+        else:
+            missing = ", ".join(column for column in TIMED_COLUMNS if column not in sheet.columns)
+            raise InputError(
+                f"{sheet.source}: the header lacks {missing} for timed labels, and has none of "
+                f"{', '.join(LIST_COLUMNS.values())}; rename a column, or pass --label-column"
+            )
+    if kind is None or kind not in LIST_COLUMNS:
+        kind = list_kind(sheet, run[0], run[-1] + 1)
+    columns = {"filename": sheet.columns["filename"], LIST_COLUMNS[kind]: run[0]}
+    return replace(sheet, columns=columns | ({"last_label": run[-1]} if len(run) > 1 else {}))
+
+
+def _numbered_columns(keys: Sequence[str]) -> list[int]:
+    """Neighbours such as sound1, sound2, sound3, if they are the only numbered ones."""
+    numbered = {i: found for i, key in enumerate(keys) if (found := NUMBERED.fullmatch(key))}
+    is_run = len({(found[1], int(found[2]) - i) for i, found in numbered.items()}) == 1
+    return list(numbered) if is_run and len(numbered) > 1 else []

@@ -1,12 +1,16 @@
 """Labels as a list of records with the tables' columns: JSON files, and the rows of a DataFrame."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
 from sedcore.errors import InputError
-from sedcore.labels.formats.columns import COLUMN_NAMES, LIST_COLUMNS, TIMED_COLUMNS, is_header
+from sedcore.labels.formats.columns import COLUMN_NAMES, TIMED_COLUMNS, is_header, may_be_header
+from sedcore.labels.formats.lists import LIST_COLUMNS, list_cell
 from sedcore.labels.table import LabelKind, LabelTable
-from sedcore.sheets import Row, Sheet, as_text, header_columns, join_line
+from sedcore.sheets import Row, Sheet, as_text, cell_text, check_header, header_columns
+
+UNWRITABLE = re.compile(r"[\x00-\x08\x0e-\x1f\x7f\ud800-\udfff]")
 
 
 def sheet_of(records: Any, source: str) -> Sheet:
@@ -16,13 +20,16 @@ def sheet_of(records: Any, source: str) -> Sheet:
         LabelKind.TIMED
     )
     header = list(map(str, fields))
-    if not is_header(set(columns := header_columns(header, COLUMN_NAMES, source))):
+    check_header(header, COLUMN_NAMES, source)
+    if not (is_header(set(columns := header_columns(header, COLUMN_NAMES))) or may_be_header(set(columns))):
         raise InputError(f"{source}: needs filename, with onset, offset and event_label or a list of labels")
 
     def cell(value: Any, column: int) -> str:
-        if isinstance(value, list | tuple):
-            return join_line((as_text(str(token)) for token in value), ",")
-        text = "" if value is None else str(value).strip()
+        is_list = isinstance(value, list | tuple) or getattr(value, "ndim", 0)
+        # The last comma says that even a lone label is a whole one.
+        text = list_cell([*map(cell_text, value), ""] if len(value) else []) if is_list else cell_text(value)
+        if not text.isprintable() and UNWRITABLE.search(text):
+            raise InputError(f"{source}: {text!r} holds a control character or half of a surrogate pair")
         return as_text(text) if column == columns.get("event_label") else text
 
     rows = [

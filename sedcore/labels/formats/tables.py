@@ -1,136 +1,193 @@
-"""Reading delimited labels: the project's tables, DCASE's and TUT's, Audacity's and Raven's."""
+"""From the rows of a label table to each recording's labels."""
 
+import re
 import unicodedata
 from collections import defaultdict
-from pathlib import PurePosixPath
+from collections.abc import Callable, Sequence
+from functools import cache
 
+from sedcore.audio.find import is_audio_name
 from sedcore.errors import InputError, collected
-from sedcore.labels.formats.columns import LIST_COLUMNS, NUMBER, TIMED_COLUMNS, with_columns
+from sedcore.labels.formats.columns import place_columns, with_columns
+from sedcore.labels.formats.headerless import BAND_MARK, with_inferred_columns
+from sedcore.labels.formats.lists import LIST_COLUMNS, TO_DO, label_of, separation_doubt, token_lists
+from sedcore.labels.formats.times import TimeReader, seconds_of
 from sedcore.labels.names import Loose
-from sedcore.labels.table import ClipLabels, Event, LabelKind, LabelTable, boundary_fault
-from sedcore.sheets import Row, Sheet, from_text, split_line
+from sedcore.labels.table import ClipLabels, Event, LabelKind, LabelTable, Selection, boundary_fault
+from sedcore.sheets import NUMBER, Row, Sheet, column_key
 
 # Eleven days: far past any recording, so a larger time is in the wrong unit.
 MAX_SECONDS = 1e6
 # The class of a file in which no event has a label.
 ONLY_CLASS = "event"
+# BirdNET's row for a recording in which it found nothing.
+NO_CALL = "nocall"
+BAND_HEADINGS = ("Low Freq (Hz)", "High Freq (Hz)")
+ABSOLUTE_PATH = re.compile(r"/|[A-Za-z]:/")
+DOCUMENT_NAME = re.compile(r".*\.(eaf|mat|csv|txt|textgrid|xml)", re.IGNORECASE)
 
 
-def table_of(
-    sheet: Sheet, recording: Loose, kind: LabelKind | None, problems: list[str] | None
-) -> LabelTable:
+def settled(sheet: Sheet, kind: LabelKind | None, label_column: str | None = None) -> Sheet:
+    """`sheet` with the columns that `table_of` needs."""
+    return (with_columns if sheet.columns else with_inferred_columns)(sheet, kind, label_column)
+
+
+def table_of(sheet: Sheet, recording: Loose, problems: list[str] | None) -> LabelTable:
     """Rows that name no file are about `recording`. A bad row is an error, or goes to `problems` if given."""
-    sheet = with_columns(sheet, kind)
-    if set(TIMED_COLUMNS) <= set(sheet.columns):
+    if "onset" in sheet.columns:
         return _timed_table(sheet, recording, problems)
-    kinds = [found for found, column in LIST_COLUMNS.items() if column in sheet.columns]
-    if not kinds:
-        missing = ", ".join(column for column in TIMED_COLUMNS if column not in sheet.columns)
-        raise InputError(
-            f"{sheet.source}: the header lacks {missing} for timed labels, "
-            f"and has none of {', '.join(LIST_COLUMNS.values())}"
+    kind = next(kind for kind, column in LIST_COLUMNS.items() if column in sheet.columns)
+    return _list_table(sheet, kind, problems)
+
+
+def name_reader(sheet: Sheet) -> Callable[[Row], str]:
+    """A function from a row to its recording's name. Files of one name in two places get their folders."""
+    is_raven = "filename" not in sheet.columns
+    column, places = sheet.columns["begin_file" if is_raven else "filename"], place_columns(sheet)
+    if places:
+        found = {(row[column], *(row[place] for place in places)) for row in sheet.rows}
+        count = len({name for name, *_ in found})
+        places = [p for i, p in enumerate(places, 1) if len({(f[0], f[i]) for f in found if f[i]}) > count]
+
+    @cache
+    def named(*cells: str) -> str:
+        name = (
+            unicodedata.normalize("NFC", "/".join(filter(None, cells))).replace("\\", "/").removeprefix("./")
         )
-    return _list_table(sheet, kind if kind in kinds else kinds[0], problems)
+        if DOCUMENT_NAME.fullmatch(name):
+            return Loose.of_path(Loose.of_label_file(name))
+        if is_raven:
+            return Loose.of_path(name)
+        return name if is_audio_name(name) or not ABSOLUTE_PATH.match(name) else Loose.of_path(name)
+
+    def name_of(row: Row) -> str:
+        if not row[column]:
+            raise InputError(f"{row.origin}: the row has no file name")
+        return named(*[row[place] for place in places], row[column]) if places else named(row[column])
+
+    return name_of
 
 
-def file_name(sheet: Sheet, row: Row, column: str = "filename") -> str:
-    name = row[sheet.columns[column]]
-    if not name:
-        raise InputError(f"{row.origin}: the row has no file name")
-    return unicodedata.normalize("NFC", name).replace("\\", "/").removeprefix("./")
+def _event_reader(sheet: Sheet) -> Callable[[Row], Event | None]:
+    """A function from a row to its event, or to None if the row only says that there is none."""
+    columns, keys = sheet.columns, set(map(column_key, sheet.header))
+    onset, label, end_name = (
+        columns["onset"],
+        columns["event_label"],
+        "offset" if "offset" in columns else "duration",
+    )
+    offset, confidence, file_offset = columns[end_name], columns.get("confidence"), columns.get("file_offset")
+    times, has_labels = TimeReader(sheet, [onset, offset]), any(row[label] for row in sheet.rows)
+    label_runs_on, class_of = sheet.separator == " " and label == sheet.width - 1, cache(label_of)
+    is_birdnet = not keys.isdisjoint(("commonname", "speciescode")) or ".birdnet." in sheet.source.lower()
+    is_das = {"name", "startseconds"} <= keys
 
+    def event_of(row: Row) -> Event | None:
+        if len(row.cells) > sheet.width and not label_runs_on:
+            raise InputError(f"{row.origin}: more cells than columns; quote a cell that holds a separator")
+        text = " ".join(row.cells[label:]) if label_runs_on else row[label]
+        # DAS lists a class that has no events with NaN for its times.
+        has_no_times = is_das and row[onset].lower() in ("", "nan")
+        if has_no_times or not (text or row[onset] or row[offset]) or (is_birdnet and text == NO_CALL):
+            return None
+        start, end = times.seconds(row, onset, "onset"), times.seconds(row, offset, end_name)
+        if end_name == "duration":
+            end = round(start + end, 9)
+        if file_offset is not None:
+            start, end = (
+                (first := times.seconds(row, file_offset, "file_offset")),
+                round(first + end - start, 9),
+            )
+        if not 0 <= start <= end <= MAX_SECONDS:
+            raise InputError(f"{row.origin}: times must be 0 <= onset <= offset <= {MAX_SECONDS:.0f} seconds")
+        if has_labels and not text:
+            raise InputError(f"{row.origin}: the event has times but no label")
+        if "\n" in text:
+            raise InputError(f"{row.origin}: a label cannot hold a line break")
+        score = "" if confidence is None else row[confidence]
+        return Event(
+            start, end, class_of(text) or ONLY_CLASS, seconds_of(score) if NUMBER.fullmatch(score) else None
+        )
 
-def _label(cell: str) -> str:
-    return unicodedata.normalize("NFC", from_text(cell)).replace("\N{NO-BREAK SPACE}", " ")
+    return event_of
 
 
 def _timed_table(sheet: Sheet, recording: Loose, problems: list[str] | None) -> LabelTable:
-    columns = sheet.columns
-    onset, offset, label = (columns[column] for column in TIMED_COLUMNS)
-    has_points = any("." in row[onset] + row[offset] for row in sheet.rows)
-    has_labels = any(row[label] for row in sheet.rows)
-
-    def number(row: Row, column: str) -> float:
-        cell = row[columns[column]]
-        if not NUMBER.fullmatch(cell):
-            raise InputError(f"{row.origin}: {column} is '{cell}', not a number")
-        if "," in cell and has_points:
-            raise InputError(f"{row.origin}: {column} '{cell}' has a comma, but other times use a point")
-        return float(cell.replace(",", "."))
-
-    def name_of(row: Row) -> str:
-        if "filename" in columns:
-            return file_name(sheet, row)
-        if "begin_file" not in columns:
-            return recording
-        name = Loose(PurePosixPath(file_name(sheet, row, "begin_file")).name)
-        if "file_offset" not in columns and origins.keys() - {name}:
-            raise InputError(f"{row.origin}: the table spans files, so it needs Raven's File Offset column")
-        return name
-
-    def event_of(row: Row) -> Event:
-        start, end = number(row, "onset"), number(row, "offset")
-        if "file_offset" in columns:
-            start, end = number(row, "file_offset"), round(number(row, "file_offset") + end - start, 9)
-        if not 0 <= start <= end <= MAX_SECONDS:
-            raise InputError(f"{row.origin}: times must be 0 <= onset <= offset <= {MAX_SECONDS:.0f} seconds")
-        if has_labels and not row[label]:
-            raise InputError(f"{row.origin}: the event has times but no label")
-        is_scored = "confidence" in columns and NUMBER.fullmatch(row[columns["confidence"]])
-        text = " ".join(row.cells[label:]) if label_runs_on else row[label]
-        return Event(start, end, _label(text) or ONLY_CLASS, number(row, "confidence") if is_scored else None)
-
-    label_runs_on = sheet.separator == " " and label == sheet.width - 1
+    columns, event_of = sheet.columns, _event_reader(sheet)
+    name_of = name_reader(sheet) if "filename" in columns or "begin_file" in columns else lambda _: recording
+    needs_offsets = "begin_file" in columns and columns.keys().isdisjoint(("filename", "file_offset"))
+    read = {columns.get(name) for name in ("onset", "offset", "event_label", "confidence", "view")}
+    unread = [(i, heading) for i, heading in enumerate(sheet.header) if heading and i not in read]
     events: dict[str, list[Event]] = defaultdict(list)
     origins: dict[str, str] = {}
-    selections: set[tuple[str, str, Event]] = set()
+    selections: dict[tuple[str, str, Event], Selection] = {}
+    is_raven, has_bands = "selection" in columns, not sheet.header and "filename" not in columns
     for row in sheet.rows:
         with collected(problems):
-            origins.setdefault(name := name_of(row), row.origin)
-            if len(row.cells) > sheet.width and not label_runs_on:
-                raise InputError(
-                    f"{row.origin}: more cells than columns; quote a cell that holds a separator"
-                )
-            if not (row[onset] or row[offset] or row[label]):
+            if row[columns["event_label"]] == TO_DO and not row[columns["onset"]]:
                 continue
-            event = event_of(row)
-            if {"selection", "view"} <= columns.keys():
-                # Raven lists a selection once for each view and channel.
-                if (selection := (name, row[columns["selection"]], event)) in selections:
-                    continue
-                selections.add(selection)
-            events[name].append(event)
+            origins.setdefault(name := name_of(row), row.origin)
+            if needs_offsets and len(origins) > 1:
+                raise InputError(
+                    f"{row.origin}: the table spans files, so it needs Raven's File Offset column"
+                )
+            if has_bands and row[0] == BAND_MARK:
+                band = dict(zip(BAND_HEADINGS, row.cells[1:], strict=False))
+                events[name][-1:] = [Selection.of(event, band) for event in events[name][-1:]]
+            elif (event := event_of(row)) and is_raven:
+                selection = Selection.of(event, {heading: row[i] for i, heading in unread})
+                # Raven lists a selection once for each view and channel, each with its own measurements.
+                key = name, row[columns["selection"]] if "view" in columns else row.origin, event
+                if (first := selections.setdefault(key, selection)) is selection:
+                    events[name].append(selection)
+                else:
+                    first.details = {h: cell or selection.details[h] for h, cell in first.details.items()}
+            elif event:
+                events[name].append(event)
     if not origins and "filename" not in columns:
         origins[recording] = f"{sheet.source}:1"
     return {name: ClipLabels.timed(events[name], origin) for name, origin in origins.items()}
 
 
-def tokens_of(sheet: Sheet, row: Row, column: int) -> list[str]:
-    # A list in the last column may have spilled into further cells.
-    cells = row.cells[column:] if column == sheet.width - 1 else [row[column]]
-    if sheet.separator == " ":
-        cells = [" ".join(cells)]
-    return [_label(token) for cell in cells for token in split_line(cell, ",") if token]
-
-
 def _list_table(sheet: Sheet, kind: LabelKind, problems: list[str] | None) -> LabelTable:
-    column = sheet.columns[LIST_COLUMNS[kind]]
-    rows = [(row, tokens_of(sheet, row, column)) for row in sheet.rows]
-    known = {token for _, tokens in rows for token in tokens}
+    column, name_of = sheet.columns[LIST_COLUMNS[kind]], name_reader(sheet)
+    end = sheet.columns.get("last_label", column) + 1
+    lists = token_lists(sheet, column, end)
+    known = {token for tokens in lists for token in tokens}
+    with collected(problems):
+        if doubt := separation_doubt(sheet, column, end, known):
+            raise InputError(f"{doubt[0].origin}: {doubt[1]}")
     table: LabelTable = {}
-    for row, tokens in rows:
+    for row, tokens in zip(sheet.rows, lists, strict=True):
         with collected(problems):
-            if len(row.cells) > sheet.width and column != sheet.width - 1:
+            if row[column] == TO_DO:
+                continue
+            if len(row.cells) > sheet.width and end != sheet.width:
                 raise InputError(f"{row.origin}: more cells than columns; put the list of labels in quotes")
+            if column in row.missing:
+                raise InputError(
+                    f"{row.origin}: the labels are R's NA; empty the cell if there are no events, "
+                    "or delete the row if nobody has listened"
+                )
+            if "\n" in row[column]:
+                raise InputError(f"{row.origin}: a label cannot hold a line break; put commas between labels")
             if "," in row[column] and row[column] in known:
                 # The quotes around a lone label with a comma were taken for the cell's own.
                 tokens = [row[column]]
             if kind is LabelKind.BOUNDARIES and (fault := boundary_fault(tokens)):
                 raise InputError(f"{row.origin}: {fault}")
-            name = file_name(sheet, row)
+            if (earlier := table.get(name := name_of(row))) and kind is not LabelKind.TAGS:
+                _check_repeated(row, name, tokens, earlier)
             if kind is LabelKind.TAGS:
-                tokens = sorted({*tokens, *(table[name].tokens if name in table else ())})
-            elif name in table and table[name].tokens != tuple(tokens):
-                raise InputError(f"{row.origin}: '{name}' already has other labels at {table[name].origin}")
+                tokens = sorted({*tokens, *(earlier.tokens if earlier else ())})
             table[name] = ClipLabels(kind, tokens=tuple(tokens), origin=row.origin)
     return table
+
+
+def _check_repeated(row: Row, name: str, tokens: Sequence[str], earlier: ClipLabels) -> None:
+    """A second row may only be a copy, and one with a single label could as well be a second event."""
+    if earlier.tokens != tuple(tokens) or len(tokens) == 1:
+        raise InputError(
+            f"{row.origin}: '{name}' already has {'' if earlier.tokens == tuple(tokens) else 'other '}labels "
+            f"at {earlier.origin}; give a recording one row, with commas between its labels"
+        )

@@ -60,6 +60,9 @@ async function refresh() {
   const before = status.model;
   const latest = await call("status", { order: $("order").value });
   status = latest;
+  if (saver.project && saver.project !== latest.project) leaveProject();
+  saver.project = latest.project;
+  view.showQuestion(latest.unsettled);
   view.showStatus(latest, clip.name, (name) => act(() => open(name)));
   drawClasses();
   view.showSaving(saver, status.file);
@@ -69,6 +72,20 @@ async function refresh() {
     loaded.clear();
     if (current === clip) show(clip.answer);
   }
+}
+
+// The server came back with other audio or another table, so nothing that the page holds applies.
+function leaveProject() {
+  undoable.length = visited.length = 0;
+  loaded.clear();
+  clip = { name: "", seconds: 0, answer: UNLABELLED };
+  act(start);
+}
+
+/** @param {boolean} areToDo */
+async function settle(areToDo) {
+  await call("settle", {}, "POST", { are_to_do: areToDo });
+  await (clip.name ? open(clip.name, { remember: false }) : start());
 }
 
 function drawClasses() {
@@ -155,12 +172,10 @@ async function add(label) {
   change({ sequence: [...(clip.answer.sequence ?? []), label], times: null }, { added: label });
 }
 
-async function undo() {
-  const last = undoable.at(-1);
-  if (!last) return dropLast();
-  const { name, answer } = last;
-  if (name !== clip.name) await open(name);
-  undoable.pop();
+function undo() {
+  const last = undoable.findLastIndex(({ name }) => name === clip.name);
+  if (last < 0) return tell("Nothing to undo in this clip. Del drops its last label.");
+  const [{ name, answer }] = undoable.splice(last, 1);
   saver.save(name, clip.answer, answer);
   show(answer);
 }
@@ -235,6 +250,8 @@ const ACTIONS = {
   "]": () => pick(1),
   ShiftArrowLeft: () => nudge(-1),
   ShiftArrowRight: () => nudge(1),
+  StillToDo: () => settle(true),
+  NoEvents: () => settle(false),
   T: () => call("train", {}, "POST").then(refresh),
   L: () => (($("order").selectedIndex = ($("order").selectedIndex + 1) % $("order").length), chooseList()),
 };
@@ -248,10 +265,12 @@ function leaveSearch() {
 /** @param {KeyboardEvent} event */
 function searchKey(event) {
   const typed = $("search").value.trim();
-  if (event.isComposing || !["Enter", "Escape"].includes(event.key)) return;
-  const label = (!event.shiftKey && view.matching(status.classes, typed)[0]?.[0]) || typed;
+  if (event.isComposing || !["Enter", "Escape", ...(typed ? ["Tab"] : [])].includes(event.key)) return;
+  event.preventDefault();
+  const label = event.key === "Tab" ? view.matching(status.classes, typed)[0]?.[0] : typed;
+  if (label === undefined) return;
   leaveSearch();
-  if (typed && event.key === "Enter") act(() => add(label));
+  if (label && event.key !== "Escape") act(() => add(label));
 }
 
 addEventListener("keydown", (event) => {
@@ -312,7 +331,7 @@ async function start() {
   const wanted = decodeURIComponent(location.hash.slice(1));
   if (wanted) await open(wanted).catch(() => {});
   const first = following();
-  if (!clip.name) await (first ? open(first) : tell("Every clip has labels."));
+  if (!clip.name) await (first ? open(first) : tell(status.unsettled ? "" : "Every clip has labels."));
 }
 
 $("order").value = sessionStorage.getItem("order") ?? $("order").value;

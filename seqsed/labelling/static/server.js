@@ -13,6 +13,8 @@
 /**
  * @typedef {object} Status
  * @property {string} file
+ * @property {string} project
+ * @property {number} unsettled How many blank rows may be still to do.
  * @property {number} clips
  * @property {number} labelled
  * @property {Class[]} classes
@@ -27,15 +29,18 @@
  * @typedef {object} Replies
  * @property {{ status: Status, clip: Facts, picture: Blob, sound: Blob, answer: Answer }} GET
  * @property {{ answer: { saved: boolean, answer: Answer } }} PUT
- * @property {{ align: Aligned, skip: null, classes: string, train: null }} POST
+ * @property {{ align: Aligned, skip: null, classes: string, settle: null, train: null }} POST
  */
 
-/** @typedef {{ name: string, before: Answer, after: Answer, added: string | null }} Change */
+/** @typedef {{ project: string, name: string, before: Answer, after: Answer, added: string | null }} Change */
 
 const RETRY_MS = 1000;
 const STORED = "unsaved";
 
-export class Refusal extends Error {}
+export class Refusal extends Error {
+  // Whether the same request may succeed later.
+  isPassing = false;
+}
 
 /**
  * @template {keyof Replies[Method] & string} Path
@@ -54,15 +59,19 @@ export async function call(path, query = {}, method = /** @type {Method} */ ("GE
   });
   const isJson = response.headers.get("Content-Type") === "application/json";
   const content = await (isJson ? response.json() : response.blob());
-  if (!response.ok) throw new (response.status < 500 ? Refusal : Error)(content.detail ?? response.statusText);
-  return content;
+  if (response.ok) return content;
+  const message = content.detail ?? response.statusText;
+  throw response.status < 500 ? Object.assign(new Refusal(message), { isPassing: !!content.retry }) : new Error(message);
 }
 
 // Changes go to the server one at a time, in order. Until then they are kept where a reload finds them.
 export class Saver {
   /** @type {Change[]} */
   pending = JSON.parse(sessionStorage.getItem(STORED) ?? "[]");
+  project = "";
   trouble = "";
+  /** @type {Map<string, string>} By clip, the labels that could not be saved, and why. */
+  setAside = new Map();
   #sending = false;
 
   /**
@@ -82,13 +91,13 @@ export class Saver {
    * @param {string | null} added The label that the change appends, if that is all it does.
    */
   save(name, before, after, added = null) {
-    this.pending.push({ name, before, after, added });
+    this.pending.push({ project: this.project, name, before, after, added });
     this.send();
   }
 
   /** @param {string} name */
   latest(name) {
-    return this.pending.findLast((change) => change.name === name)?.after;
+    return this.pending.findLast((change) => change.name === name && change.project === this.project)?.after;
   }
 
   async send() {
@@ -97,13 +106,21 @@ export class Saver {
     this.#sending = true;
     while (this.pending.length) {
       const change = this.pending[0];
-      const { name, before, after } = change;
+      const { project = "", name, before, after } = change;
       try {
-        const { saved, answer } = await call("answer", { name }, "PUT", { before, after });
+        const { saved, answer } = await call("answer", { name, key: project }, "PUT", { before, after });
         this.trouble = "";
         if (saved) this.pending.shift();
         else this.#rebase(name, answer);
       } catch (error) {
+        if (error instanceof Refusal && !error.isPassing) {
+          const labels = after.sequence ? after.sequence.join(", ") || "no events" : "no labels";
+          this.setAside.set(name, `Not saved: ${name} (${labels}). ${error.message}`);
+          this.pending.shift();
+          this.trouble = "";
+          this.#report();
+          continue;
+        }
         this.trouble = error instanceof TypeError ? "the server does not answer" : /** @type {Error} */ (error).message;
         this.#report();
         await new Promise((resolve) => setTimeout(resolve, RETRY_MS));

@@ -118,8 +118,8 @@ export function showClasses(classes, typed, add) {
       return coloured(button, label);
     });
     if (text && !hues.has(text)) {
-      const key = element("kbd", {}, buttons.length ? "⇧Enter" : "Enter");
-      buttons.push(element("button", { onclick: () => add(text) }, key, ` Add “${text}”`));
+      buttons[0]?.prepend(element("kbd", {}, "Tab"), " ");
+      buttons.unshift(element("button", { onclick: () => add(text) }, element("kbd", {}, "Enter"), ` Add “${text}”`));
     }
     if (text) buttons[0].classList.add("first");
     return buttons.length ? buttons : [element("small", {}, "Press /, type a class's name, then Enter.")];
@@ -159,6 +159,14 @@ export function showSaving(saver, file) {
   const waiting = saver.trouble ? `Not saved yet: ${saver.trouble}. Keep this tab open.` : "Saving";
   $("saved").textContent = saver.pending.length ? waiting : `Saved to ${file}`;
   $("saved").className = saver.trouble ? "bad" : "";
+  $("aside").hidden = !saver.setAside.size;
+  redraw("aside", [...saver.setAside], () => [...saver.setAside.values()].map((text) => element("div", {}, text)));
+}
+
+/** @param {number} count */
+export function showQuestion(count) {
+  $("question").hidden = !count;
+  $("blanks").textContent = `The table has ${count} ${count === 1 ? "row" : "rows"} with no labels. What does that mean?`;
 }
 
 /** @param {Clip} clip */

@@ -1,0 +1,43 @@
+"""Times as people and programs write them, with a decimal point or comma, or as minutes and seconds."""
+
+import re
+from collections.abc import Sequence
+
+from sedcore.errors import InputError
+from sedcore.sheets import TIME, Row, Sheet
+
+THOUSANDS = re.compile(r"[1-9][0-9]{0,2},[0-9]{3}")
+
+
+def seconds_of(cell: str) -> float:
+    """`cell` must match `TIME`."""
+    if ":" not in cell:
+        return float(cell.replace(",", "."))
+    parts = reversed(cell.replace(",", ".").split(":"))
+    return round(sum(float(part) * 60**place for place, part in enumerate(parts)), 9)
+
+
+class TimeReader:
+    """Reads the times in some columns of a sheet. A comma is a decimal mark only if they all allow it."""
+
+    def __init__(self, sheet: Sheet, columns: Sequence[int]) -> None:
+        cells = [row[column] for row in sheet.rows for column in columns]
+        self._has_points = any("." in cell for cell in cells)
+        # A spreadsheet separates by semicolons only where the comma is the decimal mark.
+        self._may_be_thousands = sheet.separator != ";" and all(
+            THOUSANDS.fullmatch(c) for c in cells if "," in c
+        )
+
+    def seconds(self, row: Row, column: int, name: str) -> float:
+        if not TIME.fullmatch(cell := row[column]):
+            raise InputError(
+                f"{row.origin}: {name} is '{cell}', not a number of seconds or a time like 1:30.5"
+            )
+        if "," in cell and self._has_points:
+            raise InputError(f"{row.origin}: {name} '{cell}' has a comma, but other times use a point")
+        if "," in cell and self._may_be_thousands:
+            raise InputError(
+                f"{row.origin}: {name} '{cell}' may mean {cell.replace(',', '')} or {seconds_of(cell)} s; "
+                "write times with a decimal point and no thousands separator"
+            )
+        return seconds_of(cell)

@@ -10,12 +10,14 @@ import numpy as np
 import pandas as pd
 import torch
 
-from sedcore.audio.codecs import BLOCK_VALUES
+from sedcore.audio.arrays import array_blocks
 from sedcore.audio.find import find_all_audio, find_audio
-from sedcore.audio.read import mono_blocks, stream_audio
+from sedcore.audio.read import MonoStream
 from sedcore.datasets.corpus import corpus_of
 from sedcore.detection.aligning import align_files
-from sedcore.detection.recordings import detect_files, detect_recordings, sample_excerpts
+from sedcore.detection.drift import Heard
+from sedcore.detection.fitness import vetted
+from sedcore.detection.recordings import OnScores, detect_files, detect_recordings, sample_excerpts
 from sedcore.errors import InputError, refuse
 from sedcore.export import export_onnx
 from sedcore.files import WORK_FOLDER
@@ -36,10 +38,10 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 type StrPath = str | os.PathLike[str]
-type Audio = StrPath | np.ndarray
+type Audio = StrPath | np.ndarray | torch.Tensor
 type Labels = StrPath | pd.DataFrame
 
-MOST_CHANNELS = 64
+ARRAYS = (np.ndarray, torch.Tensor)
 PLOT_SECONDS = 60.0
 
 
@@ -63,27 +65,31 @@ class Detector:
         return self._model.clock.sample_rate
 
     def detect(
-        self, audio: Audio | Sequence[StrPath], sample_rate: float | None = None, *, min_confidence: float = 0
+        self,
+        audio: Audio | Sequence[StrPath],
+        sample_rate: float | None = None,
+        *,
+        min_confidence: float = 0,
+        channel: int | None = None,
     ) -> pd.DataFrame:
         """The events in an array, a file, a folder or a list of them. One with none has a row of its name."""
-        if isinstance(audio, np.ndarray):
-            excerpts = sample_excerpts(self._model, self._blocks(audio, sample_rate))
-            results = list(detect_recordings(self._model, [(ARRAY_NAME, excerpts)]))
+        results: list[tuple[str, Heard | InputError]]
+        if isinstance(audio, ARRAYS):
+            results = [(ARRAY_NAME, self._hear(audio, sample_rate, channel))]
         else:
-            results = list(detect_files(self._model, find_all_audio(_paths(audio))))
-        table = {name: result.found for name, result in results if not isinstance(result, InputError)}
-        skipped = [str(result) for _, result in results if isinstance(result, InputError)]
+            results = list(detect_files(self._model, find_all_audio(_paths(audio)), channel=channel))
+        table = {name: result.found for name, result in results if isinstance(result, Heard)}
+        skipped = [result.warning if isinstance(result, Heard) else str(result) for _, result in results]
         refuse([] if table else skipped)
-        return _frame(confident(table, min_confidence), skipped)
+        return _frame(confident(table, min_confidence), list(filter(None, skipped)))
 
-    def frame_scores(self, audio: Audio, sample_rate: float | None = None) -> pd.DataFrame:
+    def frame_scores(
+        self, audio: Audio, sample_rate: float | None = None, *, channel: int | None = None
+    ) -> pd.DataFrame:
         """Each class's score in each frame of one recording, in full precision, by the frame's centre."""
         found: list[np.ndarray] = []
-        recording = (ARRAY_NAME, sample_excerpts(self._model, self._blocks(audio, sample_rate)))
         with self._model.in_full_precision():
-            ((_, result),) = detect_recordings(self._model, [recording], lambda _, s, __: found.append(s))
-        if isinstance(result, InputError):
-            raise result
+            self._hear(audio, sample_rate, channel, lambda _, scores, __: found.append(scores))
         times = pd.Index(np.arange(len(found[0])) * self._model.clock.frame_seconds, name="seconds")
         return pd.DataFrame(found[0], times, self.classes)
 
@@ -109,13 +115,14 @@ class Detector:
         *,
         start: float = 0,
         seconds: float = PLOT_SECONDS,
+        channel: int | None = None,
     ) -> Figure:
         """A stretch of one recording: its spectrogram, and the events found in it."""
         from sedcore.report.charts import detection_figure
 
         first, count = round(start * self.sample_rate), round(seconds * self.sample_rate)
         held = np.empty(0, np.float32)
-        for block in self._blocks(audio, sample_rate):
+        for block in self._blocks(audio, sample_rate, self._stream(audio, channel)):
             held, first = np.append(held, block[first:])[:count], max(0, first - len(block))
             if len(held) == count:
                 break
@@ -133,23 +140,25 @@ class Detector:
         finally:
             self._model.to(device)
 
-    def _blocks(self, audio: Audio, sample_rate: float | None) -> Iterator[np.ndarray]:
-        if not isinstance(audio, np.ndarray):
-            return stream_audio(Path(audio), sample_rate=self.sample_rate)
+    def _blocks(self, audio: Audio, sample_rate: float | None, stream: MonoStream) -> Iterator[np.ndarray]:
+        if isinstance(audio, str | os.PathLike):
+            return stream.of_file(Path(audio))
         if not sample_rate or sample_rate < 0:
             raise InputError("an array needs its sample_rate, in Hz")
-        if audio.ndim not in (1, 2) or (audio.ndim == 2 and min(audio.shape) > MOST_CHANNELS):
-            raise InputError(f"an array of shape {audio.shape} is not one recording")
-        by_sample = audio[:, None] if audio.ndim == 1 else audio if len(audio) >= audio.shape[1] else audio.T
-        blocks = (_scaled(by_sample[at : at + BLOCK_VALUES]) for at in range(0, len(by_sample), BLOCK_VALUES))
-        return mono_blocks(blocks, sample_rate, self.sample_rate, "the array")
+        return stream.of_blocks(array_blocks(audio), sample_rate)
 
+    def _stream(self, audio: Audio, channel: int | None) -> MonoStream:
+        return MonoStream("the array" if isinstance(audio, ARRAYS) else audio, self.sample_rate, channel)
 
-def _scaled(samples: np.ndarray) -> np.ndarray:
-    if samples.dtype.kind not in "iu":
-        return samples.astype(np.float32)
-    half = 2.0 ** (8 * samples.itemsize - 1)
-    return (samples / half - (samples.dtype.kind == "u")).astype(np.float32)
+    def _hear(
+        self, audio: Audio, sample_rate: float | None, channel: int | None, on_scores: OnScores | None = None
+    ) -> Heard:
+        stream = self._stream(audio, channel)
+        excerpts = sample_excerpts(self._model, self._blocks(audio, sample_rate, stream))
+        ((_, result),) = detect_recordings(self._model, [(ARRAY_NAME, excerpts)], on_scores)
+        if isinstance(result, InputError):
+            raise result
+        return vetted(result, stream, self._model.card)
 
 
 def load(model: StrPath, *, device: str = "auto") -> Detector:

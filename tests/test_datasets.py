@@ -2,10 +2,11 @@
 
 import hashlib
 import io
+import re
 import threading
 import zipfile
 from functools import partial
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler, HTTPServer, SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
 import pytest
@@ -16,6 +17,7 @@ from sedcore.datasets.corpus import read_corpus
 from sedcore.datasets.fetch import fetch, find_dataset
 from sedcore.datasets.layouts import published_source
 from sedcore.errors import InputError
+from sedcore.files import claim_folder
 from sedcore.labels.read import read_labels
 from sedcore.mixing.bank import read_bank
 from sedcore.mixing.settings import MixSettings
@@ -124,3 +126,30 @@ def test_dcase_tags_load_with_the_clips_that_could_be_downloaded(real_data, tmp_
     corpus = read_corpus(tmp_path, [tags], skip_missing=True)
     assert (len(corpus.clips), len(corpus.skipped)) == (3, 1575)
     assert all(published_source(name) == name[1:12] for name in names)
+
+
+def test_a_download_is_tried_again_and_resumed_and_keeps_a_corrected_file(mirror, tmp_path, monkeypatch):
+    dataset, requests = find_dataset("esc50"), []
+    (name,) = dataset.archives
+    content = (mirror[0] / name).read_bytes()
+
+    class Unsteady(BaseHTTPRequestHandler):
+        def do_GET(self):
+            requests.append((self.headers["User-Agent"].partition("/")[0], self.headers["Range"]))
+            rest = content[1000:] if self.headers["Range"] else content
+            self.send_response([200, 503, 206][len(requests) - 1])
+            self.send_header("Content-Length", str(len(rest)))
+            self.end_headers()
+            self.wfile.write(rest if len(requests) == 3 else rest[:1000])
+
+    monkeypatch.setattr("sedcore.datasets.fetch.PAUSES_SECONDS", (0, 0))
+    (table := claim_folder(tmp_path) / "ESC-50-master/meta/esc50.csv").parent.mkdir(parents=True)
+    table.write_text("corrected")
+    with HTTPServer(("127.0.0.1", 0), Unsteady) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        checked = dataset.model_copy(update={"archives": {name: hashlib.md5(content).hexdigest()}})
+        fetch(checked, tmp_path, mirror=f"http://127.0.0.1:{server.server_port}")
+        server.shutdown()
+    assert requests == [("seqsed", None), *[("seqsed", "bytes=1000-")] * 2]
+    assert re.fullmatch(r"[0-9a-f]{40}\.zip", name)
+    assert table.read_text() == "corrected" and len(list(tmp_path.glob("*/audio/*.wav"))) == 2

@@ -14,6 +14,7 @@ from test_labels import labels as label_names
 
 from sedcore.card import read_card
 from sedcore.errors import InputError
+from sedcore.labelling.project import Project
 from sedcore.labelling.table_file import TableFile
 from sedcore.labels.read import read_labels
 from sedcore.labels.table import ClipLabels, LabelKind
@@ -100,7 +101,7 @@ def test_labelling_by_keyboard_survives_a_reload_a_second_tab_and_a_killed_serve
     with serving(audio, labels) as (address, server):
         page = opened(address)
         first = page.inner_text("#name")
-        press(page, "ArrowUp", "ArrowDown", "/dog", f"/{HOSTILE}", "1", "2", "Backspace", "/DO", "Delete")
+        press(page, "ArrowUp", "ArrowDown", "/dog", f"/{HOSTILE}", "1", "2", "Backspace", "/DOG", "Delete")
         assert saved(labels, first, "dog", HOSTILE, "dog")
         expect(page.locator("#clock")).not_to_contain_text("0.0 /")
         page.reload()
@@ -192,6 +193,7 @@ def test_a_model_proposes_aligns_ranks_and_is_retrained(corpus, tiny_model, open
         doubts = [doubt for _, doubt in eventually(lambda: ranked("uncertain"))]
         assert doubts == sorted(doubts, reverse=True) and ranked("worst")[0][0] == wrong
 
+        page.get_by_text("Listened to, no events").click()
         press(page, "Shift+T")
         expect(page.locator("#trained")).to_be_visible()
         expect(page.locator("#training")).to_contain_text("Now using", timeout=150_000)
@@ -219,3 +221,60 @@ def test_the_server_keeps_to_its_own_pages_and_files(corpus, tmp_path):
         taken = f"--port={httpx.URL(address).port}"
         assert "in use" in seqsed("label", corpus, "--labels", tmp_path / "l.tsv", taken, status=2).stderr
     assert server.returncode == 0
+
+
+def test_a_row_keeps_its_place_notes_name_and_encoding_while_it_has_no_label(tmp_path):
+    text = 'filename;event_sequence;notes\r\nA;owl;"très\r\nloin"\r\nb.wav;fox;\r\nc.wav;fox;\r\n'
+    (path := tmp_path / "l.csv").write_bytes(text.encode("cp1252"))
+    file = TableFile(path, LabelKind.SEQUENCE, ["a.wav", "b.wav", "c.wav"])
+    for name in ("a.wav", "b.wav"):
+        file.save(name, None)
+    assert list(read_labels(path)) == ["c.wav"] and "loin" in path.read_text("cp1252")
+    for name, label in [("b.wav", "fox"), ("a.wav", "owl")]:
+        file.save(name, order(label))
+    assert path.read_bytes() == text.encode("cp1252")
+
+
+def test_new_classes_never_make_the_table_ambiguous(tmp_path):
+    (path := tmp_path / "l.csv").write_text(
+        "filename,event_sequence,notes\n0.wav,car horn,\nx.wav,bell,rain\n"
+    )
+    file = TableFile(path, LabelKind.SEQUENCE)
+    for name, label in [("1.wav", "car"), ("2.wav", "horn"), ("3.wav", "rain"), ("4.wav", "(to do)")]:
+        file.save(name, order(label))
+        assert read_labels(path) == file.table and file.table["0.wav"] == order("car horn")
+
+
+def test_the_page_asks_about_blank_rows_undoes_only_its_clip_and_sets_a_lost_change_aside(workspace, opened):
+    labels, names = workspace / "l.csv", [f"clip{number}.flac" for number in range(1, 5)]
+    labels.write_text("filename,site,event_sequence\n" + "".join(f"{name},pond,\n" for name in names))
+    with serving("audio", labels) as (address, server):
+        page = opened(f"{address}#{names[0]}")
+        expect(page.locator("#blanks")).to_contain_text("4 rows with no labels")
+        page.get_by_text("Still to do").click()
+        expect(page.locator("#counted")).to_have_text("0 of 4 labelled")
+        press(page, "/car horn", "/car")
+        page.keyboard.type("/ho")
+        press(page, "Tab")
+        assert saved(labels, names[0], "car horn", "car", "car horn")
+        press(page, "Enter", "Backspace")
+        expect(page.locator("#message")).to_contain_text("Nothing to undo")
+        press(page, "-")
+        assert saved(labels, page.inner_text("#name"))
+        page.reload()
+        press(page, *["Backspace"] * 4)
+        expect(page.locator("#message")).to_contain_text("Nothing to undo")
+        expect(page.locator("#counted")).to_have_text("2 of 4 labelled")
+        assert (
+            saved(labels, names[0], "car horn", "car", "car horn") and labels.read_text().count("pond") == 4
+        )
+        assert not Project(workspace / "audio", labels).unsettled()
+        server.kill()
+        press(page, "1")
+        expect(page.locator("#saved")).to_contain_text("Not saved yet")
+    shutil.copytree("audio", "other")
+    with serving("other", other := workspace / "other.tsv", f"--port={httpx.URL(address).port}"):
+        expect(page.locator("#aside")).to_contain_text("(car horn). The server now has another folder")
+        expect(page.locator("#counted")).to_have_text("0 of 4 labelled")
+        press(page, "/owl")
+        assert saved(other, page.inner_text("#name"), "owl") and len(read_labels(other)) == 1

@@ -146,3 +146,14 @@ def test_impossible_requests_are_refused(banks, tmp_path):
     with pytest.raises(InputError, match="scene bank has too few"):
         shutil.copy(next(banks[1].iterdir()), tmp_path)
         read_banks(banks[0], tmp_path, MixSettings())
+
+
+@pytest.mark.parametrize(
+    "folds", [("train", "test"), ("training", "validation", "Test"), ("2", "10"), ("train", "val")]
+)
+def test_the_fold_for_testing_is_the_one_named_so(banks, tmp_path, folds):
+    files = sorted((banks[0] / "bell").iterdir())
+    rows = (f"{file},bell,{fold}" for file, fold in zip(files, folds, strict=False))
+    (tmp_path / "bank.csv").write_text("\n".join(["path,label,fold", *rows]))
+    sides = split_bank(read_bank(tmp_path / "bank.csv"), test_fold=None, by_class=True)
+    assert [sound.fold for sound in sides["test"]] == [folds[-1]]

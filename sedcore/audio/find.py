@@ -11,7 +11,10 @@ from sedcore.files import WORK_FOLDER
 # libsndfile reads no AAC, and stops early in an MP3 whose length it has to guess.
 FFMPEG_SUFFIXES = {".mp3", ".m4a", ".aac"}
 AUDIO_SUFFIXES = {".wav", ".wave", ".rf64", ".w64", ".flac", ".ogg", ".oga", ".opus", ".aif", ".aiff"}
-AUDIO_SUFFIXES |= FFMPEG_SUFFIXES
+AUDIO_SUFFIXES |= {".aifc", ".caf", ".bwf", *FFMPEG_SUFFIXES}
+# Audio that seqsed does not decode. It is found all the same, so that it is listed as skipped.
+UNREAD_SUFFIXES = {".wma", ".wac", ".w4v", ".amr", ".3gp", ".ape", ".wv", ".mka", ".ac3", ".mp2", ".weba"}
+FOUND_SUFFIXES = AUDIO_SUFFIXES | UNREAD_SUFFIXES
 
 
 def is_audio_name(name: str) -> bool:
@@ -34,7 +37,7 @@ def find_audio(root: Path, *, may_be_empty: bool = False) -> dict[str, Path]:
         ]
         prefix = "".join(f"{part}/" for part in here.relative_to(top).parts)
         for file in files:
-            if not file.startswith(".") and (path := here / file).suffix.lower() in AUDIO_SUFFIXES:
+            if not file.startswith(".") and (path := here / file).suffix.lower() in FOUND_SUFFIXES:
                 found[name_of(prefix + file)] = path
     if not (found or may_be_empty):
         raise InputError(f"{root}: holds no audio files")

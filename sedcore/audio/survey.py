@@ -11,7 +11,7 @@ from itertools import batched
 from pathlib import Path
 
 from sedcore.audio.codecs import opened
-from sedcore.audio.read import mono_blocks
+from sedcore.audio.read import MonoStream
 from sedcore.errors import InputError
 from sedcore.files import cache_key, digest_of, file_digest, read_json, write_json
 
@@ -52,7 +52,7 @@ def probe(path: Path, *, thorough: bool = False) -> tuple[float, int]:
         if not (seconds := decoder.seconds()):
             raise InputError(f"{path}: holds no audio samples")
         if thorough and decoder.may_hold_nan:
-            for _ in mono_blocks(decoder.blocks(), decoder.rate, decoder.rate, path):
+            for _ in MonoStream(path, decoder.rate).of_blocks(decoder.blocks(), decoder.rate):
                 pass
         return seconds, decoder.rate
 
@@ -82,8 +82,8 @@ def _clip(name: str, path: Path) -> Clip | InputError:
             if is_settled:
                 _surveyed[str(path)] = known
         return Clip(name, path, *known[1:])
-    except FileNotFoundError:
-        return InputError(f"{path}: cannot be read as audio: no such file")
+    except OSError as error:
+        return InputError(f"{path}: cannot be read as audio: {error.strerror}")
     except InputError as error:
         return error
 

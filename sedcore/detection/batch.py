@@ -154,7 +154,7 @@ class Batch(BaseModel, frozen=True):
             heard={name: heard for name in listed if (heard := entries[name].heard)},
             audio=paths,
             new=new,
-            skipped=[entries[name].fault for name in own if entries[name].fault],
+            skipped=[notice for name in own if (notice := entries[name].notice)],
             drift=drift(training, Profile.of(judged)) if new and training else [],
         )
 

@@ -19,11 +19,15 @@ TOTAL_FACTOR, CLASS_FACTOR, RATE_BY_CHANCE = 2.0, 4.0, 4.0
 
 
 class Heard(NamedTuple):
-    """One recording: its events, its length, and its mean decibels in `BAND_GROUPS` groups of bands."""
+    """One recording: its events, its length, and its mean decibels in `BAND_GROUPS` groups of bands.
+
+    `warning` says why some of its events may be missing.
+    """
 
     found: ClipLabels
     seconds: float
     spectrum: list[float]
+    warning: str = ""
 
 
 def spectrum_of(decibels: np.ndarray) -> np.ndarray:

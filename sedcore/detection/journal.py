@@ -39,6 +39,11 @@ class Entry(BaseModel):
     def size(self) -> int:
         return int(self.stamp.partition(" ")[0] or 0)
 
+    @property
+    def notice(self) -> str:
+        """Why the file, or part of it, gave no result."""
+        return self.fault or (self.heard.warning if self.heard else "")
+
     def goes_on_in(self, path: Path) -> bool:
         """Whether the file holds the same recording as it did, perhaps with more at its end."""
         return not self.heard or self.stamp == stamp_of(path) or self.checksum == checksum_of(path, self.size)

@@ -7,9 +7,10 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from sedcore.audio.read import stream_audio
+from sedcore.audio.read import MonoStream
 from sedcore.audio.survey import Clip
 from sedcore.detection.drift import Heard, spectrum_of
+from sedcore.detection.fitness import vetted
 from sedcore.errors import InputError
 from sedcore.excerpts import Place, overlapping, stitch
 from sedcore.labels.table import ClipLabels, LabelTable
@@ -27,10 +28,6 @@ def sample_excerpts(model: Model, blocks: Iterable[np.ndarray]) -> Excerpts:
     rate, hop = model.clock.sample_rate, model.clock.hop
     for samples, place in overlapping(blocks, CORE * hop, MARGIN * hop):
         yield Features(model.features(samples), len(samples) / rate), place.scaled(1 / rate)
-
-
-def file_excerpts(model: Model, path: Path, channel: int | None = None) -> Excerpts:
-    return sample_excerpts(model, stream_audio(path, sample_rate=model.clock.sample_rate, channel=channel))
 
 
 def _stored_excerpts(model: Model, rows: np.ndarray, seconds: float) -> Excerpts:
@@ -98,5 +95,7 @@ def detect_stored(model: Model, clips: Sequence[Clip], work: Path) -> LabelTable
 def detect_files(
     model: Model, paths: Mapping[str, Path], on_scores: OnScores | None = None, *, channel: int | None = None
 ) -> Iterator[tuple[str, Heard | InputError]]:
-    recordings = ((name, file_excerpts(model, path, channel)) for name, path in paths.items())
-    return detect_recordings(model, recordings, on_scores)
+    streams = {name: MonoStream(path, model.clock.sample_rate, channel) for name, path in paths.items()}
+    recordings = ((name, sample_excerpts(model, streams[name].of_file(paths[name]))) for name in paths)
+    for name, result in detect_recordings(model, recordings, on_scores):
+        yield name, vetted(result, streams[name], model.card) if isinstance(result, Heard) else result

@@ -86,7 +86,7 @@ def _holds_labels(file: Path, name: Path) -> bool:
         or not file.is_file()
     ):
         return False
-    if not OWN_NOTES.fullmatch(name.name):
+    if not OWN_NOTES.fullmatch(name.name) or not file.stat().st_size:
         return True
     # Such a name may also be a recording's, or a table's.
     with collected([]):

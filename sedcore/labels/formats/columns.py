@@ -103,7 +103,8 @@ def _recording_column(sheet: Sheet, keys: Sequence[str], is_timed: bool) -> int 
         return max([sure[0], *naming], key=lambda index: len(_values(sheet, index)))
     likely = [keys.index(key) for key in SPELLINGS["recording"] if key in keys]
     first_rows = sheet.rows[:20]
-    others = [i for i in range(len(keys)) if i not in likely and any(is_audio_name(r[i]) for r in first_rows)]
+    taken = {*likely, *(i for i, key in enumerate(keys) if any(key in tier for tier in LABEL_HEADINGS))}
+    others = [i for i in range(len(keys)) if i not in taken and any(is_audio_name(r[i]) for r in first_rows)]
     naming = [i for i in likely + others if (values := _values(sheet, i)) and all(map(is_audio_name, values))]
     if len(naming) > 1 and naming[0] not in likely:
         raise InputError(

@@ -81,7 +81,7 @@ def separation_doubt(sheet: Sheet, column: int, end: int, classes: Iterable[str]
         if doubtful := run_together(cells):
             return sheet.rows[cells.index(doubtful)], (
                 f"'{doubtful[:60]}' may be several labels or one; "
-                "put commas between labels, or one comma after it if it is a single class"
+                f'put commas between labels or, if it is one class, write the cell as "{doubtful[:60]},"'
             )
     if end >= sheet.width or end == sheet.columns["filename"]:
         return None
@@ -92,7 +92,7 @@ def separation_doubt(sheet: Sheet, column: int, end: int, classes: Iterable[str]
         return None
     return beside[0], (
         f"'{beside[0][end]}' is a class, but stands under '{sheet.header[end]}'; "
-        "put the list of labels in quotes, or end it with a comma if it is whole"
+        f'put the list of labels in quotes or, if it is whole, write the cell as "{beside[0][column]},"'
     )
 
 

@@ -25,7 +25,7 @@ def sheet_of(records: Any, source: str) -> Sheet:
         raise InputError(f"{source}: needs filename, with onset, offset and event_label or a list of labels")
 
     def cell(value: Any, column: int) -> str:
-        is_list = isinstance(value, list | tuple) or getattr(value, "ndim", 0)
+        is_list = isinstance(value, list | tuple) or getattr(value, "ndim", 0) > 0
         # The last comma says that even a lone label is a whole one.
         text = list_cell([*map(cell_text, value), ""] if len(value) else []) if is_list else cell_text(value)
         if not text.isprintable() and UNWRITABLE.search(text):

@@ -14,7 +14,7 @@ from sedcore.labels.formats.lists import LIST_COLUMNS, TO_DO, label_of, separati
 from sedcore.labels.formats.times import TimeReader, seconds_of
 from sedcore.labels.names import Loose
 from sedcore.labels.table import ClipLabels, Event, LabelKind, LabelTable, Selection, boundary_fault
-from sedcore.sheets import NUMBER, Row, Sheet, column_key
+from sedcore.sheets import NUMBER, Row, Sheet, column_key, from_text
 
 # Eleven days: far past any recording, so a larger time is in the wrong unit.
 MAX_SECONDS = 1e6
@@ -135,7 +135,7 @@ def _timed_table(sheet: Sheet, recording: Loose, problems: list[str] | None) -> 
                 band = dict(zip(BAND_HEADINGS, row.cells[1:], strict=False))
                 events[name][-1:] = [Selection.of(event, band) for event in events[name][-1:]]
             elif (event := event_of(row)) and is_raven:
-                selection = Selection.of(event, {heading: row[i] for i, heading in unread})
+                selection = Selection.of(event, {heading: from_text(row[i]) for i, heading in unread})
                 # Raven lists a selection once for each view and channel, each with its own measurements.
                 key = name, row[columns["selection"]] if "view" in columns else row.origin, event
                 if (first := selections.setdefault(key, selection)) is selection:

@@ -21,8 +21,8 @@ const loaded = new Map();
 const undoable = [];
 /** @type {string[]} */
 const visited = [];
-/** @type {Pick<Status, "classes" | "queue" | "model" | "file">} */
-let status = { classes: [], queue: [], model: 0, file: "" };
+/** @type {Pick<Status, "classes" | "queue" | "model" | "file" | "unsettled">} */
+let status = { classes: [], queue: [], model: 0, file: "", unsettled: 0 };
 /** @type {Clip} */
 let clip = { name: "", seconds: 0, answer: UNLABELLED };
 /** @type {number | null} */
@@ -172,6 +172,12 @@ async function add(label) {
   change({ sequence: [...(clip.answer.sequence ?? []), label], times: null }, { added: label });
 }
 
+/** @param {string} typed */
+function addFirstMatch(typed) {
+  const [match] = view.matching(status.classes, typed);
+  return match ? add(match[0]) : tell(`No class has “${typed}” in its name.`);
+}
+
 function undo() {
   const last = undoable.findLastIndex(({ name }) => name === clip.name);
   if (last < 0) return tell("Nothing to undo in this clip. Del drops its last label.");
@@ -267,10 +273,9 @@ function searchKey(event) {
   const typed = $("search").value.trim();
   if (event.isComposing || !["Enter", "Escape", ...(typed ? ["Tab"] : [])].includes(event.key)) return;
   event.preventDefault();
-  const label = event.key === "Tab" ? view.matching(status.classes, typed)[0]?.[0] : typed;
-  if (label === undefined) return;
   leaveSearch();
-  if (label && event.key !== "Escape") act(() => add(label));
+  if (typed && event.key === "Enter") act(() => add(typed));
+  if (event.key === "Tab") act(() => addFirstMatch(typed));
 }
 
 addEventListener("keydown", (event) => {

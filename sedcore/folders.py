@@ -74,15 +74,8 @@ class FolderKind:
         self.check(folder, guard)
         if folder.exists():
             self.claim(folder, guard)
-        files = [folder / name for name in self.results]
-        before = [file.exists() and file.stat().st_ino for file in files]
-        try:
-            yield
-        finally:
-            replaced = (
-                f for f, node in zip(files, before, strict=True) if f.exists() and f.stat().st_ino != node
-            )
-            guard.within(folder).adopt(*replaced)
+        yield
+        guard.within(folder).adopt(*(folder / name for name in self.results))
 
 
 REGISTRY = FolderKind("a registry", "registry.json")

@@ -19,7 +19,7 @@ HEADER_SEARCH_LINES = 50
 CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0e-\x1f\x7f]")
 FORMULA_START = re.compile(r"'*[=+\-@]")
 DIGIT = re.compile(r"[0-9]")
-NUMBER = re.compile(r"[+-]?(?:[0-9]++[.,]?[0-9]*+|[.,][0-9]++)(?:[eE][+-]?[0-9]++)?")
+NUMBER = re.compile(r"[+-]?(?:\d++[.,]?\d*+|[.,]\d++)(?:[eE][+-]?\d++)?")
 # Seconds, or m:ss or h:mm:ss with any decimals.
 TIME = re.compile(rf"{NUMBER.pattern}|[0-9]{{1,6}}(?::[0-5]?[0-9]){{1,2}}(?:[.,][0-9]++)?")
 QUOTED = r'"(?:[^"]++|"")*+"'
@@ -136,14 +136,14 @@ def read_sheet(path: Path, names: Mapping[str, str], *tests: HeaderTest) -> Shee
 
 
 def _worksheets(path: Path) -> dict[str, str]:
-    """Each sheet as tab-separated text, with a line for each of its rows."""
+    """Each sheet as tab-separated text, with a line for each of its rows and `\\r` for a break in a cell."""
     from python_calamine import load_workbook
 
     with library_errors(path, "a workbook"), load_workbook(path) as book:
         sheets = {name: book.get_sheet_by_name(name) for name in book.sheet_names}
         return {
             name: "\n" * (sheet.start or (0, 0))[0]
-            + join_lines(([cell_text(v).replace("\n", " ") for v in row] for row in sheet.to_python()), "\t")
+            + join_lines(([cell_text(v).replace("\n", "\r") for v in row] for row in sheet.to_python()), "\t")
             for name, sheet in sheets.items()
         }
 

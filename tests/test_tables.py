@@ -106,6 +106,10 @@ READ = {
         "site,filename,start,end,label\nN,a.wav,1,2,owl\nS,a.wav,1,2,owl",
         {"N/a.wav": OWL, "S/a.wav": OWL},
     ),
+    "one name in two folders": (
+        "path,file,start,end,label\nN,a.wav,1,2,owl\nS,a.wav,1,2,owl",
+        {"N/a.wav": OWL, "S/a.wav": OWL},
+    ),
     "DAS": ("name,start_seconds,stop_seconds\nowl,1,2\nfox,nan,nan\nbat,,", {"x": OWL}),
     "Raven over two sites": (
         f"{RAVEN}\tBegin File\tBegin Path\tFile Offset (s)\tSpecies\n"
@@ -144,6 +148,9 @@ READ = {
     ),
     "minutes": ("filename,onset,offset,label\na.wav,1:01.5,1:00:03,owl", {"a.wav": [(61.5, 3603, "owl")]}),
     "minutes with no header": ("a.wav\t0:01\t0:02\towl", {"a.wav": OWL}),
+    "units": ("label,start,end\n,(s),(s)\nowl,1 s,2 s\n", {"x": OWL}),
+    "a row of totals": ("label,start,end\nowl,1,2\nowl,1,2\nTotal,2,4", {"x": 2 * OWL}),
+    "certain thousands": ("start;end;label\n1.200,5;1 201;owl", {"x": [(1200.5, 1201, "owl")]}),
     "a label like a header": ("1\t2\towl\n3\t4\tsong start end", {"x": [*OWL, (3, 4, "song start end")]}),
     "a title like a header": ("Calls with start and end\nstart\tend\tlabel\n1\t2\towl", {"x": OWL}),
 }

@@ -1,5 +1,6 @@
 """Slips in label tables that would silently change a result."""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 
@@ -28,7 +29,7 @@ def rows_without_audio(table: LabelTable, audio_names: Iterable[str], where: obj
 
 def label_key(label: str) -> str:
     """Without spaces or case. Single letters keep theirs, since birdsong alphabets use both 'a' and 'A'."""
-    return label if len(label) == 1 else "".join(label.casefold().split())
+    return label if len(label) == 1 else "".join(unicodedata.normalize("NFKC", label).casefold().split())
 
 
 def lookalike_labels(*tables: LabelTable) -> list[str]:

@@ -43,12 +43,12 @@ LABEL_HEADINGS = [
 LIKELY_LABELS = re.compile(r"(sound|event|song|syllable|call)?(s|type|name|category)?|tags?|labels")
 NOTES = re.compile(r"notes?|comments?|remarks?")
 NOT_LABELS = re.compile(
-    r"^(begin|end|scene|note|comment|duration|delta|annotator|observer|labell?ed|site|location|folder|indir)"
+    r"^(begin|end|scene|note|comment|remark|duration|delta|annotator|observer|labell?ed|site|location|folder|indir)"
     r"|(time|date|freq|hz|db|dbfs|comment|samples?|score|prob|probability)$"
     r"|^(|x|id|index|unnamed0|channel|selec|lat|lon|week|sensitivity|overlap)$"
 )
 # A file name that recurs with other values in such a column is several recordings.
-PLACES = {"indir", "directory", "dir", "folder", "site", "location", "recorder"}
+PLACES = {"indir", "directory", "dir", "folder", "path", "site", "recorder"}
 NUMBERED = re.compile(r"(\D*)([0-9]{1,4})")
 
 
@@ -126,7 +126,7 @@ def _chosen(sheet: Sheet, keys: Sequence[str], name: str | None) -> int | None:
         return sheet.header.index(name) if name in sheet.header else keys.index(column_key(name))
     if name == NO_COLUMN:
         return sheet.width
-    if len(sheet.columns) < sheet.width:
+    if sheet.rows and len(sheet.columns) < sheet.width:
         raise InputError(f"{sheet.source}: has no column '{name}', only {', '.join(sheet.header)}")
     return None
 

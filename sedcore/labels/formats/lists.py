@@ -65,7 +65,9 @@ def list_kind(sheet: Sheet, first: int, end: int) -> LabelKind:
     lists = token_lists(sheet, first, end)
     if any(lists) and not any(map(boundary_fault, lists)):
         return LabelKind.BOUNDARIES
-    may_be_boundaries = all(token.endswith((START, END)) for tokens in lists for token in tokens)
+    known = {token for tokens in lists for token in tokens}
+    is_paired = any(token.endswith(START) and token.removesuffix(START) + END in known for token in known)
+    may_be_boundaries = is_paired or all(token.endswith((START, END)) for token in known)
     if any(len(set(tokens)) < len(tokens) for tokens in lists) and not may_be_boundaries:
         return LabelKind.SEQUENCE
     raise InputError(

@@ -1,9 +1,11 @@
 """From the rows of a label table to each recording's labels."""
 
+import math
 import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cache
 
 from sedcore.audio.find import is_audio_name
@@ -23,6 +25,7 @@ ONLY_CLASS = "event"
 # BirdNET's row for a recording in which it found nothing.
 NO_CALL = "nocall"
 BAND_HEADINGS = ("Low Freq (Hz)", "High Freq (Hz)")
+UNITS = re.compile(r"[(\[]?(|-|s|sec|seconds|k?Hz|dB|%)[)\]]?")
 ABSOLUTE_PATH = re.compile(r"/|[A-Za-z]:/")
 DOCUMENT_NAME = re.compile(r".*\.(eaf|mat|csv|txt|textgrid|xml)", re.IGNORECASE)
 
@@ -35,15 +38,27 @@ def settled(sheet: Sheet, kind: LabelKind | None, label_column: str | None = Non
 def table_of(sheet: Sheet, recording: Loose, problems: list[str] | None) -> LabelTable:
     """Rows that name no file are about `recording`. A bad row is an error, or goes to `problems` if given."""
     if "onset" in sheet.columns:
-        return _timed_table(sheet, recording, problems)
+        return _timed_table(_without_margins(sheet), recording, problems)
     kind = next(kind for kind, column in LIST_COLUMNS.items() if column in sheet.columns)
     return _list_table(sheet, kind, problems)
+
+
+def _without_margins(sheet: Sheet) -> Sheet:
+    """A timed table without the row of units under its header, or the row of totals at its end."""
+    rows, onset = sheet.rows, sheet.columns["onset"]
+    if sheet.header and rows and rows[0][onset] and all(map(UNITS.fullmatch, rows[0].cells)):
+        rows = rows[1:]
+    if len(rows) > 2 and rows[-1][0].casefold() in ("total", "sum"):
+        *onsets, total = (seconds_of(row[onset]) if NUMBER.fullmatch(row[onset]) else 0 for row in rows)
+        rows = rows[:-1] if onset == 0 or math.isclose(sum(onsets), total, abs_tol=0.01) else rows
+    return replace(sheet, rows=rows)
 
 
 def name_reader(sheet: Sheet) -> Callable[[Row], str]:
     """A function from a row to its recording's name. Files of one name in two places get their folders."""
     is_raven = "filename" not in sheet.columns
     column, places = sheet.columns["begin_file" if is_raven else "filename"], place_columns(sheet)
+    places = [place for place in places if place != column]
     if places:
         found = {(row[column], *(row[place] for place in places)) for row in sheet.rows}
         count = len({name for name, *_ in found})
@@ -87,7 +102,7 @@ def _event_reader(sheet: Sheet) -> Callable[[Row], Event | None]:
             raise InputError(f"{row.origin}: more cells than columns; quote a cell that holds a separator")
         text = " ".join(row.cells[label:]) if label_runs_on else row[label]
         # DAS lists a class that has no events with NaN for its times.
-        has_no_times = is_das and row[onset].lower() in ("", "nan")
+        has_no_times = is_das and {row[onset].lower(), row[offset].lower()} <= {"", "nan"}
         if has_no_times or not (text or row[onset] or row[offset]) or (is_birdnet and text == NO_CALL):
             return None
         start, end = times.seconds(row, onset, "onset"), times.seconds(row, offset, end_name)
@@ -102,7 +117,7 @@ def _event_reader(sheet: Sheet) -> Callable[[Row], Event | None]:
             raise InputError(f"{row.origin}: times must be 0 <= onset <= offset <= {MAX_SECONDS:.0f} seconds")
         if has_labels and not text:
             raise InputError(f"{row.origin}: the event has times but no label")
-        if "\n" in text:
+        if "\n" in text or "\r" in text:
             raise InputError(f"{row.origin}: a label cannot hold a line break")
         score = "" if confidence is None else row[confidence]
         return Event(
@@ -169,7 +184,7 @@ def _list_table(sheet: Sheet, kind: LabelKind, problems: list[str] | None) -> La
                     f"{row.origin}: the labels are R's NA; empty the cell if there are no events, "
                     "or delete the row if nobody has listened"
                 )
-            if "\n" in row[column]:
+            if "\n" in row[column] or "\r" in row[column]:
                 raise InputError(f"{row.origin}: a label cannot hold a line break; put commas between labels")
             if "," in row[column] and row[column] in known:
                 # The quotes around a lone label with a comma were taken for the cell's own.

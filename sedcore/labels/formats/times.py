@@ -1,12 +1,18 @@
 """Times as people and programs write them, with a decimal point or comma, or as minutes and seconds."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 
 from sedcore.errors import InputError
 from sedcore.sheets import TIME, Row, Sheet
 
 THOUSANDS = re.compile(r"[1-9][0-9]{0,2},[0-9]{3}")
+# Thousands that leave no doubt, since they are set off by spaces or followed by the other mark.
+GROUPED = re.compile(
+    r"\d{1,3}(?P<mark>[ ',.])\d{3}(?:(?P=mark)\d{3})*+(?:(?!(?P=mark))[.,]\d++|(?<=[ ']\d{3}))"
+)
+UNIT = re.compile(r" ?(s|sec|secs|seconds)$")
 
 
 def seconds_of(cell: str) -> float:
@@ -22,7 +28,7 @@ class TimeReader:
 
     def __init__(self, sheet: Sheet, columns: Sequence[int]) -> None:
         cells = [row[column] for row in sheet.rows for column in columns]
-        self._has_points = any("." in cell for cell in cells)
+        self._has_points = any("." in cell and "," not in cell for cell in cells)
         # A spreadsheet separates by semicolons only where the comma is the decimal mark.
         self._may_be_thousands = sheet.separator != ";" and all(
             THOUSANDS.fullmatch(c) for c in cells if "," in c
@@ -30,9 +36,13 @@ class TimeReader:
 
     def seconds(self, row: Row, column: int, name: str) -> float:
         if not TIME.fullmatch(cell := row[column]):
-            raise InputError(
-                f"{row.origin}: {name} is '{cell}', not a number of seconds or a time like 1:30.5"
-            )
+            cell = UNIT.sub("", unicodedata.normalize("NFKC", cell))
+            if grouped := GROUPED.fullmatch(cell):
+                return seconds_of(cell.replace(grouped["mark"], ""))
+            if not TIME.fullmatch(cell):
+                raise InputError(
+                    f"{row.origin}: {name} is '{row[column]}', not a number of seconds or a time like 1:30.5"
+                )
         if "," in cell and self._has_points:
             raise InputError(f"{row.origin}: {name} '{cell}' has a comma, but other times use a point")
         if "," in cell and self._may_be_thousands:

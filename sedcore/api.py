@@ -10,42 +10,46 @@ import numpy as np
 import pandas as pd
 import torch
 
-from sedcore.audio.codecs import BLOCK_VALUES
+from sedcore.audio.arrays import array_blocks
 from sedcore.audio.find import find_all_audio, find_audio
-from sedcore.audio.read import mono_blocks, stream_audio
+from sedcore.audio.read import MonoStream
 from sedcore.datasets.corpus import corpus_of
 from sedcore.detection.aligning import align_files
-from sedcore.detection.recordings import detect_files, detect_recordings, sample_excerpts
+from sedcore.detection.drift import Heard
+from sedcore.detection.fitness import vetted
+from sedcore.detection.recordings import OnScores, detect_files, detect_recordings, sample_excerpts
 from sedcore.errors import InputError, refuse
 from sedcore.export import export_onnx
-from sedcore.files import WORK_FOLDER, check_output_folder
+from sedcore.files import WORK_FOLDER
+from sedcore.folders import MODEL
 from sedcore.labels import read, write
 from sedcore.labels.checks import rows_without_audio
 from sedcore.labels.formats.records import columns_of, records_of
-from sedcore.labels.names import Loose, matched
+from sedcore.labels.names import ARRAY_NAME, Loose, matched
 from sedcore.labels.table import Format, LabelKind, LabelTable, combine_tables, confident, poorest_kind
 from sedcore.metrics import evaluate as scoring
 from sedcore.metrics.counts import ScoringSettings
 from sedcore.model import Model
 from sedcore.options import recipe_changes
+from sedcore.outputs import Guard
+from sedcore.retraining.registry import model_files
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 type StrPath = str | os.PathLike[str]
-type Audio = StrPath | np.ndarray
+type Audio = StrPath | np.ndarray | torch.Tensor
 type Labels = StrPath | pd.DataFrame
 
-ARRAY_NAME = "array"
-MOST_CHANNELS = 64
+ARRAYS = (np.ndarray, torch.Tensor)
 PLOT_SECONDS = 60.0
 
 
 class Detector:
     """A trained model. An array of audio has shape (samples,), or samples and channels in either order."""
 
-    def __init__(self, model: Model) -> None:
-        self._model = model
+    def __init__(self, model: Model, files: Sequence[Path] = ()) -> None:
+        self._model, self._files = model, files
 
     def __repr__(self) -> str:
         return (
@@ -61,36 +65,48 @@ class Detector:
         return self._model.clock.sample_rate
 
     def detect(
-        self, audio: Audio | Sequence[StrPath], sample_rate: float | None = None, *, min_confidence: float = 0
+        self,
+        audio: Audio | Sequence[StrPath],
+        sample_rate: float | None = None,
+        *,
+        min_confidence: float = 0,
+        channel: int | None = None,
     ) -> pd.DataFrame:
         """The events in an array, a file, a folder or a list of them. One with none has a row of its name."""
-        if isinstance(audio, np.ndarray):
-            excerpts = sample_excerpts(self._model, self._blocks(audio, sample_rate))
-            results = list(detect_recordings(self._model, [(ARRAY_NAME, excerpts)]))
+        results: list[tuple[str, Heard | InputError]]
+        if isinstance(audio, ARRAYS):
+            results = [(ARRAY_NAME, self._hear(audio, sample_rate, channel))]
         else:
-            results = list(detect_files(self._model, find_all_audio(_paths(audio))))
-        table = {name: result.found for name, result in results if not isinstance(result, InputError)}
-        skipped = [str(result) for _, result in results if isinstance(result, InputError)]
+            results = list(detect_files(self._model, find_all_audio(_paths(audio)), channel=channel))
+        table = {name: result.found for name, result in results if isinstance(result, Heard)}
+        skipped = [result.warning if isinstance(result, Heard) else str(result) for _, result in results]
         refuse([] if table else skipped)
-        return _frame(confident(table, min_confidence), skipped)
+        return _frame(confident(table, min_confidence), list(filter(None, skipped)))
 
-    def frame_scores(self, audio: Audio, sample_rate: float | None = None) -> pd.DataFrame:
+    def frame_scores(
+        self, audio: Audio, sample_rate: float | None = None, *, channel: int | None = None
+    ) -> pd.DataFrame:
         """Each class's score in each frame of one recording, in full precision, by the frame's centre."""
         found: list[np.ndarray] = []
-        recording = (ARRAY_NAME, sample_excerpts(self._model, self._blocks(audio, sample_rate)))
         with self._model.in_full_precision():
-            ((_, result),) = detect_recordings(self._model, [recording], lambda _, s, __: found.append(s))
-        if isinstance(result, InputError):
-            raise result
+            self._hear(audio, sample_rate, channel, lambda _, scores, __: found.append(scores))
         times = pd.Index(np.arange(len(found[0])) * self._model.clock.frame_seconds, name="seconds")
         return pd.DataFrame(found[0], times, self.classes)
 
-    def align(self, audio: StrPath, labels: Labels, *, label_kind: str | None = None) -> pd.DataFrame:
+    def align(
+        self,
+        audio: StrPath,
+        labels: Labels,
+        *,
+        label_kind: str | None = None,
+        label_column: str | None = None,
+        channel: int | None = None,
+    ) -> pd.DataFrame:
         """Times for labels that have none, with each file's confidence, the least confident first."""
         paths = find_audio(Path(audio))
-        table = matched(_table(labels, label_kind), paths)
+        table = matched(_table(labels, label_kind, label_column), paths)
         refuse(rows_without_audio(table, paths, audio))
-        return _frame(*align_files(self._model, paths, table))
+        return _frame(*align_files(self._model, paths, table, channel=channel))
 
     def plot(
         self,
@@ -99,13 +115,14 @@ class Detector:
         *,
         start: float = 0,
         seconds: float = PLOT_SECONDS,
+        channel: int | None = None,
     ) -> Figure:
         """A stretch of one recording: its spectrogram, and the events found in it."""
         from sedcore.report.charts import detection_figure
 
         first, count = round(start * self.sample_rate), round(seconds * self.sample_rate)
         held = np.empty(0, np.float32)
-        for block in self._blocks(audio, sample_rate):
+        for block in self._blocks(audio, sample_rate, self._stream(audio, channel)):
             held, first = np.append(held, block[first:])[:count], max(0, first - len(block))
             if len(held) == count:
                 break
@@ -115,36 +132,38 @@ class Detector:
         decibels = self._model.features(held).numpy(force=True)
         return detection_figure(decibels, found, start, len(held) / self.sample_rate)
 
-    def export(self, path: StrPath) -> None:
+    def export(self, path: StrPath, *, overwrite: bool = False) -> None:
         """Write ONNX, as `seqsed export` does."""
         device = self._model.device
         try:
-            export_onnx(self._model.cpu(), Path(path))
+            export_onnx(self._model.cpu(), Path(path), Guard(self._files, overwrite))
         finally:
             self._model.to(device)
 
-    def _blocks(self, audio: Audio, sample_rate: float | None) -> Iterator[np.ndarray]:
-        if not isinstance(audio, np.ndarray):
-            return stream_audio(Path(audio), sample_rate=self.sample_rate)
+    def _blocks(self, audio: Audio, sample_rate: float | None, stream: MonoStream) -> Iterator[np.ndarray]:
+        if isinstance(audio, str | os.PathLike):
+            return stream.of_file(Path(audio))
         if not sample_rate or sample_rate < 0:
             raise InputError("an array needs its sample_rate, in Hz")
-        if audio.ndim not in (1, 2) or (audio.ndim == 2 and min(audio.shape) > MOST_CHANNELS):
-            raise InputError(f"an array of shape {audio.shape} is not one recording")
-        by_sample = audio[:, None] if audio.ndim == 1 else audio if len(audio) >= audio.shape[1] else audio.T
-        blocks = (_scaled(by_sample[at : at + BLOCK_VALUES]) for at in range(0, len(by_sample), BLOCK_VALUES))
-        return mono_blocks(blocks, sample_rate, self.sample_rate, "the array")
+        return stream.of_blocks(array_blocks(audio), sample_rate)
 
+    def _stream(self, audio: Audio, channel: int | None) -> MonoStream:
+        return MonoStream("the array" if isinstance(audio, ARRAYS) else audio, self.sample_rate, channel)
 
-def _scaled(samples: np.ndarray) -> np.ndarray:
-    if samples.dtype.kind not in "iu":
-        return samples.astype(np.float32)
-    half = 2.0 ** (8 * samples.itemsize - 1)
-    return (samples / half - (samples.dtype.kind == "u")).astype(np.float32)
+    def _hear(
+        self, audio: Audio, sample_rate: float | None, channel: int | None, on_scores: OnScores | None = None
+    ) -> Heard:
+        stream = self._stream(audio, channel)
+        excerpts = sample_excerpts(self._model, self._blocks(audio, sample_rate, stream))
+        ((_, result),) = detect_recordings(self._model, [(ARRAY_NAME, excerpts)], on_scores)
+        if isinstance(result, InputError):
+            raise result
+        return vetted(result, stream, self._model.card)
 
 
 def load(model: StrPath, *, device: str = "auto") -> Detector:
     """A model's folder, or a registry's for its champion."""
-    return Detector(Model.load(Path(model), device=device))
+    return Detector(Model.load(Path(model), device=device), model_files(Path(model).absolute()))
 
 
 def train(
@@ -156,24 +175,34 @@ def train(
     changes: Sequence[str] = (),
     unlabelled: StrPath | Sequence[StrPath] = (),
     label_kind: str | None = None,
+    label_column: str | None = None,
+    sources: StrPath | None = None,
     skip_missing: bool = False,
     seed: int | None = None,
     max_minutes: float | None = None,
     device: str = "auto",
+    overwrite: bool = False,
 ) -> Detector:
     """Train in this process, as `seqsed train` does, and write the model to `out`. Run again, it resumes."""
     from sedcore.training.job import plan_training
     from sedcore.training.stages import run_job
 
-    check_output_folder(folder := Path(out).absolute())
-    paths = find_audio(Path(audio))
+    MODEL.check(Path(out), guard := Guard(overwrite=overwrite))
+    folder, paths = Path(out).absolute(), find_audio(Path(audio))
     given = [labels] if isinstance(labels, str | os.PathLike | pd.DataFrame) else labels
-    table = combine_tables(matched(_table(one, label_kind), paths) for one in given)
-    corpus = corpus_of(Path(audio), paths, table, unlabelled=_paths(unlabelled), skip_missing=skip_missing)
+    table = combine_tables(matched(_table(one, label_kind, label_column), paths) for one in given)
+    corpus = corpus_of(
+        Path(audio),
+        paths,
+        table,
+        unlabelled=_paths(unlabelled),
+        skip_missing=skip_missing,
+        sources=Path(sources) if sources else None,
+    )
     _warn(corpus.skipped)
     changes = recipe_changes(changes, seed, max_minutes)
     job = plan_training(corpus, folder.parent / WORK_FOLDER, recipe=os.fspath(recipe), changes=changes)
-    with torch.random.fork_rng(devices=[]):
+    with torch.random.fork_rng(devices=[]), MODEL.replacing(folder, guard):
         run_job(job, folder, device=device)
     return load(folder, device=device)
 
@@ -186,38 +215,53 @@ def evaluate(
     offset_share: float = 0.2,
     segment: float = 1.0,
     unlisted: scoring.Unlisted = "refuse",
+    label_column: str | None = None,
 ) -> dict[str, Any]:
     """The scores that `seqsed evaluate --json` prints."""
     values = {"collar": collar, "offset_share": offset_share, "segment_seconds": segment}
     settings = ScoringSettings.parse(values, "evaluate")
-    return scoring.evaluate(_table(reference), _table(estimate), settings, unlisted=unlisted)
+    return scoring.evaluate(
+        _table(reference, column=label_column), _table(estimate), settings, unlisted=unlisted
+    )
 
 
-def read_labels(path: StrPath, *, label_kind: str | None = None) -> pd.DataFrame:
+def read_labels(
+    path: StrPath, *, label_kind: str | None = None, label_column: str | None = None
+) -> pd.DataFrame:
     """A label file of any format, or a folder of them."""
-    return _frame(_table(path, label_kind))
+    return _frame(_table(path, label_kind, label_column))
 
 
 def write_labels(
-    labels: Labels, path: StrPath, *, format: str | None = None, kind: str | None = None
+    labels: Labels,
+    path: StrPath,
+    *,
+    format: str | None = None,
+    kind: str | None = None,
+    overwrite: bool = False,
 ) -> None:
     """Write in any format, reduced to a poorer `kind` if given, as `seqsed convert` does."""
     table, form = _table(labels), Format(format) if format else None
-    write.check_destination(Path(path), form, len(table))
-    write.write_labels(Path(path), table, LabelKind(kind) if kind else poorest_kind(table), form)
+    guard = Guard([] if isinstance(labels, pd.DataFrame) else read.label_files(Path(labels)), overwrite)
+    _warn(
+        write.write_labels(
+            Path(path), table, LabelKind(kind) if kind else poorest_kind(table), form, guard=guard
+        )
+    )
 
 
 def _paths(given: StrPath | Sequence[StrPath]) -> list[Path]:
     return [Path(given)] if isinstance(given, str | os.PathLike) else list(map(Path, given))
 
 
-def _table(labels: Labels, kind: str | None = None) -> LabelTable:
+def _table(labels: Labels, kind: str | None = None, column: str | None = None) -> LabelTable:
+    known_kind = LabelKind(kind) if kind else None
     if not isinstance(labels, pd.DataFrame):
-        return read.read_labels(Path(labels), kind=LabelKind(kind) if kind else None)
+        return read.read_labels(Path(labels), kind=known_kind, column=column)
     records = labels.astype(object).where(labels.notna(), None).to_dict("records")
-    loose = {ARRAY_NAME, *labels.attrs.get("loose", ())}
-    table = read.read_records(records, "the DataFrame")
-    return {Loose(name) if name in loose else name: given for name, given in table.items()}
+    loose = {name: name for name in (Loose(ARRAY_NAME), *labels.attrs.get("loose", ()))}
+    table = read.read_records(records, "the DataFrame", known_kind, column)
+    return {loose.get(name, name): given for name, given in table.items()}
 
 
 def _frame(table: LabelTable, skipped: Sequence[str] = ()) -> pd.DataFrame:
@@ -225,7 +269,7 @@ def _frame(table: LabelTable, skipped: Sequence[str] = ()) -> pd.DataFrame:
     frame = pd.DataFrame(records_of(table, kind), columns=columns_of(kind))
     if kind is LabelKind.TIMED:
         frame = frame.astype(dict.fromkeys(["onset", "offset", "confidence"], float))
-    frame.attrs["loose"] = [str(name) for name in table if isinstance(name, Loose)]
+    frame.attrs["loose"] = [name for name in table if isinstance(name, Loose)]
     _warn(skipped)
     return frame
 

@@ -11,13 +11,20 @@ from sedcore.files import WORK_FOLDER
 # libsndfile reads no AAC, and stops early in an MP3 whose length it has to guess.
 FFMPEG_SUFFIXES = {".mp3", ".m4a", ".aac"}
 AUDIO_SUFFIXES = {".wav", ".wave", ".rf64", ".w64", ".flac", ".ogg", ".oga", ".opus", ".aif", ".aiff"}
-AUDIO_SUFFIXES |= FFMPEG_SUFFIXES
+AUDIO_SUFFIXES |= {".aifc", ".caf", ".bwf", *FFMPEG_SUFFIXES}
+# Audio that seqsed does not decode. It is found all the same, so that it is listed as skipped.
+UNREAD_SUFFIXES = {".wma", ".wac", ".w4v", ".amr", ".3gp", ".ape", ".wv", ".mka", ".ac3", ".mp2", ".weba"}
+FOUND_SUFFIXES = AUDIO_SUFFIXES | UNREAD_SUFFIXES
+
+
+def is_audio_name(name: str) -> bool:
+    return name[name.rfind(".") :].lower() in AUDIO_SUFFIXES
 
 
 def find_audio(root: Path, *, may_be_empty: bool = False) -> dict[str, Path]:
     """The audio at `root`, a file or a folder, by its name relative to that folder."""
     if root.is_file():
-        return {_name(root.name): root.absolute()}
+        return {name_of(root.name): root.absolute()}
     if not root.is_dir():
         raise InputError(f"{root}: no such file or folder")
     found, top = {}, str(root.absolute())
@@ -30,14 +37,14 @@ def find_audio(root: Path, *, may_be_empty: bool = False) -> dict[str, Path]:
         ]
         prefix = "".join(f"{part}/" for part in here.relative_to(top).parts)
         for file in files:
-            if not file.startswith(".") and (path := here / file).suffix.lower() in AUDIO_SUFFIXES:
-                found[_name(prefix + file)] = path
+            if not file.startswith(".") and (path := here / file).suffix.lower() in FOUND_SUFFIXES:
+                found[name_of(prefix + file)] = path
     if not (found or may_be_empty):
         raise InputError(f"{root}: holds no audio files")
     return dict(sorted(found.items()))
 
 
-def _name(relative: str) -> str:
+def name_of(relative: str) -> str:
     """In one Unicode form, and fit to write even where the file system's bytes are not UTF-8."""
     return unicodedata.normalize("NFC", os.fsencode(relative).decode(errors="backslashreplace"))
 
@@ -55,4 +62,4 @@ def find_all_audio(roots: Sequence[Path], *, may_be_empty: bool = False) -> dict
     if len(dict(found)) == len(found) == len(paths):
         return dict(found)
     common = os.path.commonpath([path.parent for path in paths])
-    return {_name(path.relative_to(common).as_posix()): path for path in paths}
+    return {name_of(path.relative_to(common).as_posix()): path for path in paths}

@@ -11,7 +11,7 @@ from itertools import batched
 from pathlib import Path
 
 from sedcore.audio.codecs import opened
-from sedcore.audio.read import mono_blocks
+from sedcore.audio.read import MonoStream
 from sedcore.errors import InputError
 from sedcore.files import cache_key, digest_of, file_digest, read_json, write_json
 
@@ -27,7 +27,10 @@ _surveyed: Surveys = {}
 
 @dataclass(frozen=True)
 class Clip:
-    """A readable audio file, under the name that label tables use for it, or a part of one from `start`."""
+    """A readable audio file, under the name that label tables use for it, or a part of one from `start`.
+
+    In a corpus, `source` names the recording that it was cut from. No split divides a source.
+    """
 
     name: str
     path: Path
@@ -35,6 +38,7 @@ class Clip:
     sample_rate: int
     digest: str
     start: float = 0
+    source: str = ""
 
     @property
     def content(self) -> str:
@@ -48,7 +52,7 @@ def probe(path: Path, *, thorough: bool = False) -> tuple[float, int]:
         if not (seconds := decoder.seconds()):
             raise InputError(f"{path}: holds no audio samples")
         if thorough and decoder.may_hold_nan:
-            for _ in mono_blocks(decoder.blocks(), decoder.rate, decoder.rate, path):
+            for _ in MonoStream(path, decoder.rate).of_blocks(decoder.blocks(), decoder.rate):
                 pass
         return seconds, decoder.rate
 
@@ -78,8 +82,8 @@ def _clip(name: str, path: Path) -> Clip | InputError:
             if is_settled:
                 _surveyed[str(path)] = known
         return Clip(name, path, *known[1:])
-    except FileNotFoundError:
-        return InputError(f"{path}: cannot be read as audio: no such file")
+    except OSError as error:
+        return InputError(f"{path}: cannot be read as audio: {error.strerror}")
     except InputError as error:
         return error
 

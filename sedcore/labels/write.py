@@ -4,20 +4,38 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
-from typing import Any
 
 from pydantic_core import to_json
 
 from sedcore.errors import InputError, refuse
-from sedcore.files import check_output_file, check_output_folder, claim_folder, write_bytes, write_text
+from sedcore.folders import TRACKS
+from sedcore.labels.formats.columns import LABEL_HEADINGS
+from sedcore.labels.formats.headerless import BAND_MARK
 from sedcore.labels.formats.jams import document_of
+from sedcore.labels.formats.lists import list_cell, unmistakable
 from sedcore.labels.formats.records import columns_of, records_of
+from sedcore.labels.formats.tables import BAND_HEADINGS
+from sedcore.labels.formats.tiers import textgrid_text
 from sedcore.labels.names import stem
-from sedcore.labels.table import ClipLabels, Format, LabelKind, LabelTable
-from sedcore.sheets import FORMULA_START, as_text, join_line, join_lines
+from sedcore.labels.table import ClipLabels, Event, Format, LabelKind, LabelTable, Selection
+from sedcore.outputs import Guard, is_stream
+from sedcore.sheets import (
+    FORMULA_START,
+    NUMBER,
+    WORKBOOK_SUFFIXES,
+    as_text,
+    column_key,
+    join_line,
+    join_lines,
+)
 
 # The formats that hold one recording a file.
-ENDINGS = {Format.AUDACITY: ".txt", Format.RAVEN: ".Table.1.selections.txt", Format.JAMS: ".jams"}
+ENDINGS = {
+    Format.AUDACITY: ".txt",
+    Format.RAVEN: ".Table.1.selections.txt",
+    Format.JAMS: ".jams",
+    Format.TEXTGRID: ".TextGrid",
+}
 RAVEN_HEADER = ["Selection", "View", "Channel", "Begin Time (s)", "End Time (s)", "Low Freq (Hz)"]
 RAVEN_HEADER += ["High Freq (Hz)", "Annotation", "Confidence"]
 
@@ -32,26 +50,72 @@ class Extent:
 
 def format_of(path: Path, given: Format | None) -> Format:
     name = path.name.lower()
+    if path.suffix.lower() in (*WORKBOOK_SUFFIXES, ".eaf"):
+        raise InputError(
+            f"{path}: seqsed reads {path.suffix} files, but does not write them; choose .csv or .TextGrid"
+        )
     by_ending = {
         ".csv": Format.CSV,
         ".json": Format.JSON,
         ".jams": Format.JAMS,
+        ".textgrid": Format.TEXTGRID,
         ".selections.txt": Format.RAVEN,
     }
     return given or next((found for ending, found in by_ending.items() if name.endswith(ending)), Format.TSV)
 
 
-def is_folder(path: Path, form: Format | None, recordings: int) -> bool:
-    return format_of(path, form) in ENDINGS and (recordings != 1 or not path.suffix or path.is_dir())
+@dataclass(frozen=True)
+class Destination:
+    """Where labels go: one file, or a folder with a file for each recording."""
 
+    path: Path
+    form: Format
+    is_folder: bool
+    guard: Guard
 
-def check_destination(path: Path, form: Format | None, recordings: int, inputs: Iterable[Path] = ()) -> None:
-    if not is_folder(path, form, recordings):
-        check_output_file(path, inputs)
-    elif path.is_file():
-        raise InputError(f"{path}: is a file, but this format needs a folder, with a file for each recording")
-    else:
-        check_output_folder(path)
+    @classmethod
+    def of(cls, path: Path, form: Format | None, recordings: int, guard: Guard) -> Destination:
+        form = format_of(path, form)
+        is_file = recordings == 1 and (is_stream(path) or (bool(path.suffix) and not path.is_dir()))
+        is_folder = form in ENDINGS and not is_file
+        return cls(path, form, is_folder, guard.within(path) if is_folder else guard)
+
+    def check(self, recordings: Iterable[str]) -> None:
+        """Refuse, before the work, a place that cannot take these recordings' labels."""
+        if not self.is_folder:
+            self.guard.check(self.path)
+            return
+        if self.path.is_file() or is_stream(self.path):
+            raise InputError(f"{self.path}: this format needs a folder, with a file for each recording")
+        for file in _files(self.path, recordings, ENDINGS[self.form]).values():
+            self.guard.check_place(file)
+        TRACKS.check(self.path, self.guard)
+
+    def files(
+        self, table: LabelTable, kind: LabelKind = LabelKind.TIMED, extent: Extent | None = None
+    ) -> dict[Path, bytes]:
+        """The content of each file that holds `table`, reduced to `kind`."""
+        if self.form not in ENDINGS:
+            return {self.path: _table_bytes(self.form, table, kind)}
+        if kind is not LabelKind.TIMED:
+            raise InputError(f"the {self.form} format holds only timed labels; choose tsv, csv or json")
+        paths = (
+            _files(self.path, table, ENDINGS[self.form])
+            if self.is_folder
+            else dict.fromkeys(table, self.path)
+        )
+        return {
+            path: _recording_text(self.form, name, table[name], extent or Extent()).encode()
+            for name, path in paths.items()
+        }
+
+    def write(self, files: Mapping[Path, bytes]) -> list[str]:
+        """In a folder, a file that somebody has edited stays as it is. Returns why each such one does."""
+        if self.is_folder:
+            return TRACKS.claim(self.path, self.guard).write_unchanged(files)
+        for path, content in files.items():
+            self.guard.write(path, content)
+        return []
 
 
 def write_labels(
@@ -60,26 +124,27 @@ def write_labels(
     kind: LabelKind = LabelKind.TIMED,
     form: Format | None = None,
     extent: Extent | None = None,
-) -> None:
-    """Write `table` reduced to `kind`. With no `form`, the file's ending says which."""
-    form = format_of(path, form)
+    guard: Guard | None = None,
+) -> list[str]:
+    """Write `table` reduced to `kind`, as `Destination.write` does. With no `form`, the ending says which."""
+    destination = Destination.of(path, form, len(table), guard or Guard())
+    if destination.is_folder:
+        destination.check(table)
+    return destination.write(destination.files(table, kind, extent))
+
+
+def _table_bytes(form: Format, table: LabelTable, kind: LabelKind) -> bytes:
     if form is Format.JSON:
         fields = columns_of(kind)
-        lines = (
-            to_json(dict(zip(fields, record, strict=True))).decode() for record in records_of(table, kind)
-        )
-        write_text(path, "[\n" + ",\n".join(lines) + "\n]\n")
-    elif form not in ENDINGS:
-        write_text(path, join_lines(_table_rows(table, kind), "," if form is Format.CSV else "\t"))
-    elif kind is not LabelKind.TIMED:
-        raise InputError(f"the {form} format holds only timed labels; choose tsv, csv or json")
-    elif not is_folder(path, form, len(table)):
-        write_text(path, _recording_text(form, *next(iter(table.items())), extent or Extent()))
-    else:
-        for name, file in _files(claim_folder(path), table, ENDINGS[form]).items():
-            content = _recording_text(form, name, table[name], extent or Extent()).encode()
-            if not file.exists() or file.read_bytes() != content:
-                write_bytes(file, content, durable=False)
+        lines = (to_json(dict(zip(fields, record, strict=True))) for record in records_of(table, kind))
+        return b"[\n" + b",\n".join(lines) + b"\n]\n"
+    text = join_lines(_table_rows(table, kind), "," if form is Format.CSV else "\t")
+    return text.encode(csv_encoding(text) if form is Format.CSV else "utf-8")
+
+
+def csv_encoding(text: str) -> str:
+    """Without a byte order mark, Excel reads accents in the system's code page."""
+    return "utf-8" if text.isascii() else "utf-8-sig"
 
 
 def _files(folder: Path, names: Iterable[str], ending: str) -> dict[str, Path]:
@@ -96,33 +161,67 @@ def _recording_text(form: Format, name: str, labels: ClipLabels, extent: Extent)
     labels = labels.reduced_to(LabelKind.TIMED)
     if form is Format.JAMS:
         return to_json(document_of(name, labels, extent.seconds.get(name)), indent=1).decode() + "\n"
-    rows = [
-        # Neither program knows quoting, so only a label that would not read back is quoted.
-        (f"{onset:.6f}", f"{offset:.6f}", _unless_plain(as_text(label)), _number(confidence))
-        for _, onset, offset, label, confidence in records_of({name: labels}, LabelKind.TIMED)
-        if label is not None
-    ]
-    lines: list[Any] = [row[:3] for row in rows]
-    if form is Format.RAVEN:
-        band = "0.0", f"{extent.top_hz:.1f}"
-        numbered = (
-            [str(i), "Spectrogram 1", "1", *row[:2], *band, *row[2:]] for i, row in enumerate(rows, 1)
-        )
-        lines = [RAVEN_HEADER, *numbered]
-    return "".join("\t".join(line) + "\n" for line in lines)
+    if form is Format.TEXTGRID:
+        return textgrid_text(labels.events, extent.seconds.get(name))
+    rows = _raven_rows(labels, extent.top_hz) if form is Format.RAVEN else _audacity_rows(labels)
+    return "".join("\t".join(row) + "\n" for row in rows)
 
 
-def _unless_plain(label: str) -> str:
-    return join_line([label], "\t") if label.startswith('"') or "\t" in label else label
+def _details(event: Event) -> dict[str, str]:
+    return event.details if isinstance(event, Selection) else {}
+
+
+def _audacity_rows(labels: ClipLabels) -> Iterator[list[str]]:
+    for event in labels.events:
+        yield [f"{event.onset:.6f}", f"{event.offset:.6f}", _plain_cell(event.label)]
+        if all(
+            map(NUMBER.fullmatch, band := [_details(event).get(heading, "") for heading in BAND_HEADINGS])
+        ):
+            yield [BAND_MARK, *band]
+
+
+def _raven_rows(labels: ClipLabels, top_hz: float) -> Iterator[list[str]]:
+    """Events that came from Raven keep their numbers, channels, bands and all their other columns."""
+    own_keys = list(map(column_key, RAVEN_HEADER))
+    headings = dict.fromkeys(heading for event in labels.events for heading in _details(event))
+    # A column that was not read as the labels must not pass for them.
+    others = {
+        heading: f"{heading} (other)"
+        if any(column_key(heading) in tier for tier in LABEL_HEADINGS)
+        else heading
+        for heading in headings
+        if column_key(heading) not in own_keys[:7]
+    }
+    yield [*RAVEN_HEADER, *map(_plain_cell, others.values())]
+    for number, event in enumerate(labels.events, start=1):
+        given = {column_key(heading): _plain_cell(cell) for heading, cell in _details(event).items()}
+        usual = [
+            str(number),
+            "Spectrogram 1",
+            "1",
+            f"{event.onset:.6f}",
+            f"{event.offset:.6f}",
+            "0.0",
+            f"{top_hz:.1f}",
+        ]
+        yield [
+            *(given.get(key) or cell for key, cell in zip(own_keys, usual, strict=False)),
+            _plain_cell(event.label),
+            _number(event.confidence if labels.confidence is None else labels.confidence),
+            *(_plain_cell(_details(event).get(heading, ""), keeps_numbers=True) for heading in others),
+        ]
+
+
+def _plain_cell(text: str, *, keeps_numbers: bool = False) -> str:
+    """Neither Audacity nor Raven knows quoting, so only text that would not read back is quoted."""
+    if not (keeps_numbers and NUMBER.fullmatch(text)):
+        text = as_text(text)
+    return join_line([text], "\t") if text.startswith('"') or "\t" in text or "\n" in text else text
 
 
 def file_cell(name: str) -> str:
     """A file name that no spreadsheet runs as a formula, and that is still a path to the file."""
     return f"./{name}" if FORMULA_START.match(name) else name
-
-
-def list_cell(tokens: Iterable[str]) -> str:
-    return join_line(map(as_text, tokens), ",")
 
 
 def format_seconds(seconds: float | None) -> str:
@@ -139,7 +238,8 @@ def _table_rows(table: LabelTable, kind: LabelKind) -> Iterator[list[str]]:
     records, header = list(records_of(table, kind)), columns_of(kind)
     if kind is not LabelKind.TIMED:
         yield header
-        yield from ([file_cell(name), list_cell(tokens)] for name, tokens in records)
+        cells = unmistakable([list_cell(tokens) for _, tokens in records])
+        yield from ([file_cell(name), cell] for (name, _), cell in zip(records, cells, strict=True))
         return
     width = len(header) - all(record[-1] is None for record in records)
     yield header[:width]

@@ -46,15 +46,29 @@ label_files = click.option(
 form = click.option(
     "--format",
     type=click.Choice(Format, case_sensitive=False),
-    help="The last three write a file for each recording.  [default: by the ending, else tsv]",
+    help="The last four write a file for each recording.  [default: by the ending, else tsv]",
 )
 min_confidence = click.option(
     "--min-confidence", type=click.FloatRange(0, 1), default=0.0, help="Leave out less confident events."
 )
+overwrite = click.option(
+    "--overwrite",
+    is_flag=True,
+    help="Replace results that somebody else wrote or has changed; never an input.",
+)
+channel = click.option(
+    "--channel", type=click.IntRange(min=1), metavar="N", help="One channel, from 1.  [default: all, mixed]"
+)
 cron = click.option(
     "--cron", metavar="WHEN", help="Do not run now: schedule it for seqsed up, as '0 2 * * *' in UTC, or off."
 )
-label_kind = click.option("--label-kind", type=LABEL_KINDS, help="What a label file without a header holds.")
+label_reading = together(
+    click.option("--label-kind", type=LABEL_KINDS, help="What a label file without a header holds."),
+    click.option("--label-column", metavar="NAME", help="The column or tier that holds the labels."),
+)
+sources = click.option(
+    "--sources", type=PATH, metavar="FILE", help="A table of filename and source. No split divides a source."
+)
 unlabelled = click.option(
     "--unlabelled",
     type=PATH,
@@ -110,6 +124,7 @@ def banks(*, required: bool = True) -> Decorator:
             default="numpy",
             help="scaper adds effects and JAMS.",
         ),
+        overwrite,
     )
 
 

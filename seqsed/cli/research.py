@@ -42,11 +42,11 @@ def _load_config(context: click.Context, _option: click.Parameter, path: Path | 
 @options.banks(required=False)
 @click.option("--audio", type=PATH, help="Your own corpus, in place of banks.")
 @click.option("--labels", type=PATH, multiple=True, metavar="FILE", help="Its labels.")
-@click.option("--sources", type=PATH, metavar="FILE", help="A table of filename and source, to split by.")
+@options.sources
 @click.option("--test-audio", type=PATH, help="Its test split.  [default: a fifth of its recordings]")
 @click.option("--test-labels", type=PATH, metavar="FILE")
 @options.unlabelled
-@options.label_kind
+@options.label_reading
 @options.skip_missing
 @click.option("--recipes", metavar="A,B", help="Names or YAML files.  [default: all, at their small size]")
 @click.option(
@@ -60,17 +60,18 @@ def _load_config(context: click.Context, _option: click.Parameter, path: Path | 
 def compare(out: Path, **given: Any) -> None:
     """Compare recipes by cross-validation, and test the best."""
     from sedcore.comparison.request import CompareRequest
-    from sedcore.files import check_output_folder
+    from sedcore.folders import COMPARISON
+    from sedcore.outputs import Guard
     from sedcore.recipes.load import load_recipe
     from seqsed.services.server import prefect_server
 
     request = CompareRequest.of(given)
-    check_output_folder(out)
+    COMPARISON.check(out, Guard(given["labels"], given["overwrite"]))
     check_device(given["device"], given["scheduler"])
     if request.events and request.scenes:
         for recipe in request.recipes:
             load_recipe(recipe, request.changes)
-        check_banks(request.events, request.scenes, out, request.mixing_in_folds)
+        check_banks(request.events, request.scenes, request.mixing_in_folds)
     else:
         request.design(out).first_runs(request.recipes, request.changes, out)
     with prefect_server(workers.TRAINING, given["scheduler"]):

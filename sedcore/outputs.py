@@ -17,6 +17,8 @@ STANDARD_OUTPUT = Path("-")
 # A write is recorded before it happens, so after a crash the file has one of its last two digests.
 KEPT_DIGESTS = 2
 SPARE_LINES = 200
+# A model, a registry or a mixed corpus is lost with these, so no other result may take their place.
+INDEX_FILES = {"card.json", "registry.json", "sides.json", "plan.json"}
 
 
 def is_standard_output(path: Path) -> bool:
@@ -116,6 +118,14 @@ class Guard:
             raise InputError(f"{path}: is a folder, but the output is a file")
         if path.is_file() and _node(path) in self._input_nodes:
             raise InputError(f"{path}: is one of the inputs; choose another name for the output")
+        if (
+            not self.root
+            and (file := real_path(path)).name in INDEX_FILES
+            and file.with_name(OWNER_MARK).exists()
+        ):
+            raise InputError(
+                f"{path}: describes the folder that it is in; choose another name for the output"
+            )
         if (
             not path.exists()
             and not (above := next(p for p in path.absolute().parents if p.exists())).is_dir()

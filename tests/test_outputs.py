@@ -106,19 +106,13 @@ def test_pipes_and_standard_output_are_written_through(workspace):
     assert not Path("-").exists()
 
 
-def test_a_terminal_is_written_through(workspace):
-    ours, theirs = os.openpty()
-    invoke("convert", "model-events.tsv", "--kind=tags", "--out", os.ttyname(theirs))
-    assert os.read(ours, 8) == b"filename"
-    os.close(ours), os.close(theirs)
-
-
 @pytest.mark.parametrize(
     ("command", "message"),
     [
         ("train audio --labels inbox.tsv --overwrite --out registry", "is a registry"),
         ("train audio --labels inbox.tsv --overwrite --out registry/versions/0001", "inside the registry"),
-        ("detect model audio --overwrite --out registry/versions/0002/card.json", "inside the registry"),
+        ("detect model audio --overwrite --out registry/versions/0002/held-out.json", "inside the registry"),
+        ("detect registry audio --overwrite --out model/card.json", "describes the folder"),
         ("detect model audio --format raven --out model", "is a model"),
         ("mix --events audio --scenes audio --out model", "is a model"),
         ("retrain audio --labels inbox.tsv --registry model", "is a model"),

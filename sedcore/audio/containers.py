@@ -7,6 +7,7 @@ from typing import BinaryIO
 
 # Tags and padding after the audio, which are in no chunk, take less than this.
 TRAILER_BYTES = 512
+TAG_MARKS = (b"ID3", b"id3 ", b"APET", b"LIST", b"guan", b"wamd", b"iXML")
 MOST_CHUNKS = 1000
 OGG_HEADER = struct.Struct("<4sBBqIIIB")
 FIRST_PAGE, LAST_PAGE = 2, 4
@@ -45,7 +46,7 @@ def _is_chunk(file: BinaryIO, place: int, size: int) -> bool:
     if name == b"RIFF":
         raise DamagedError("holds several WAV files end to end; join them with an audio editor")
     is_named = name.isascii() and name.decode().isprintable()
-    return name.startswith(b"ID3") or (is_named and place + length <= size)
+    return name.startswith(TAG_MARKS) or (is_named and place + length <= size)
 
 
 def ogg_links(file: BinaryIO) -> list[tuple[int, int]]:

@@ -14,6 +14,8 @@ from sedcore.labels.table import Format, LabelTable, confident
 from sedcore.labels.write import Destination, Extent
 from sedcore.outputs import Guard, is_stream, real_path
 
+PAGE_LEAD_SECONDS = 10
+
 
 @dataclass(frozen=True)
 class Delivery:
@@ -65,10 +67,11 @@ class Delivery:
             for path, content in files.items()
             if path.is_file() and path.read_bytes() in (content, content.removeprefix(codecs.BOM_UTF8))
         ]
-        # It wrote the page after the journal, and touched the output last.
-        page, first = self.report, min(part.stat().st_mtime for part in self.batch.journal.glob("*.json"))
-        if same and page and page.is_file() and first <= page.stat().st_mtime <= self.out.stat().st_mtime:
-            self.guard.adopt(page)
+        if same and self.report and self.report.is_file():
+            # It touched the output as soon as it had written the page.
+            lead = self.out.stat().st_mtime - self.report.stat().st_mtime
+            if 0 <= lead < PAGE_LEAD_SECONDS:
+                self.guard.adopt(self.report)
         self._destination.guard.adopt(*same)
 
     def hand_over(self, outcome: Outcome) -> tuple[LabelTable, list[str]]:

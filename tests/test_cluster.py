@@ -100,7 +100,7 @@ def unbroken(banks, cluster, up, tmp_path_factory):
 
 def test_the_pipeline_runs_on_a_cluster_and_mixes_the_bytes_of_one_process(unbroken, banks, tmp_path):
     mix_here(*banks, tmp_path / "here", MIXING)
-    files = [path.relative_to(tmp_path / "here") for path in (tmp_path / "here").rglob("*.*")]
+    files = [path.relative_to(tmp_path / "here") for path in (tmp_path / "here").rglob("[!.]*.*")]
     assert len(files) > 60
     assert all((unbroken / "mix" / f).read_bytes() == (tmp_path / "here" / f).read_bytes() for f in files)
     assert json.loads((unbroken / "metrics.json").read_text())["segment"]["micro"]["f"] > 0.5

@@ -222,7 +222,8 @@ def test_a_folder_has_its_tiers_read_and_a_recorders_notes_ignored(tmp_path):
     )
     (tmp_path / "log.txt").write_text("1\t2\towl\n")
     (tmp_path / "c_annotations.csv").write_text(READ["DAS"][0])
-    assert plain(read_labels(tmp_path)) == dict.fromkeys(["a", "b", "c", "log"], OWL)
+    (tmp_path / "d.BirdNET.results.txt").write_text("1.0\t2.0\towl\t0.9000\n")
+    assert plain(read_labels(tmp_path)) == dict.fromkeys(["a", "b", "c", "d", "log"], OWL)
 
     grid.addTier(textgrid.PointTier("clicks", [(3, "bat")], 0, 9))
     grid.save(path := tmp_path / "a.TextGrid", "long_textgrid", includeBlankSpaces=True)

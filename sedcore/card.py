@@ -14,7 +14,8 @@ from sedcore.settings import Settings, read_stored
 from sedcore.training.progress import Progress
 
 CARD_FILE = "card.json"
-FORMAT_VERSION = 1
+# Format 2 adds settings whose defaults are what format 1 did, so both are read alike.
+FORMAT_VERSION = 2
 
 
 class TrainingData(Settings):

@@ -22,7 +22,7 @@ from sedcore.errors import InputError
 WORK_FOLDER = "seqsed-work"
 OWNER_MARK = ".seqsed"
 RECORD_FILE = ".seqsed-written"
-# Part of every cache key. Raise it when the same inputs should give a different result.
+# Part of every key, also of those that name users' schedules and label projects, so it must stay.
 CACHE_VERSION = 1
 # The first that fits is taken. A short table is too little evidence to tell code pages apart.
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]

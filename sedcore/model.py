@@ -99,7 +99,7 @@ class Model(nn.Module):
 
     def features(self, samples: np.ndarray) -> Tensor:
         """Decibels, shape (frames, bands), of mono samples at the model's rate, rounded as in the store."""
-        return self.extractor(torch.from_numpy(samples).to(self.device)).half()
+        return torch.from_numpy(self.extractor.rows(samples))
 
     def frame_outputs(self, features: Sequence[Tensor]) -> FrameOutput:
         """The network's outputs for clips of one length, on the CPU."""

@@ -48,6 +48,7 @@ TINY = [
     "stages.aligner.network={channels: [8, 16, 16], width: 32, dilations: []}",
     "stages.aligner.training.epochs=4",
     "stages.aligner.training.epoch_steps=40",
+    "stages.alignment.rounds=0",
 ]
 SET_TINY = [f"--set={change}" for change in TINY]
 

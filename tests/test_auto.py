@@ -30,7 +30,12 @@ SMALL = [
     "training.epochs=2",
     "training.epoch_steps=130",
 ]
-QUICK = [*SMALL, "stages.aligner.training.epochs=1", "stages.aligner.training.epoch_steps=220"]
+QUICK = [
+    *SMALL,
+    "stages.alignment.rounds=0",
+    "stages.aligner.training.epochs=1",
+    "stages.aligner.training.epoch_steps=220",
+]
 
 
 def learned(corpus, folder, *labels, changes=QUICK, unlabelled=()):
@@ -207,7 +212,8 @@ def test_only_a_short_budget_gets_the_small_networks(corpus, tmp_path):
 
 def test_the_mixers_times_cannot_reach_a_model_that_learns_from_order(banks, up, tmp_path):
     """Run `seqsed run`, then train again from nothing but its audio and its order: the weights are equal."""
-    brief = [*SMALL, "training.epoch_steps=5", "stages.aligner.training.epoch_steps=2"]
+    brief = [*SMALL, "training.epoch_steps=5", "stages.aligner.training.epoch_steps=2", "must_learn=false"]
+    brief += ["stages.alignment.training.epoch_steps=2", "stages.alignment.rounds=2"]
     options = ["--workers", "1", "--device", "cpu", *(f"--set={change}" for change in brief)]
     seqsed(
         "run",

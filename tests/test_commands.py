@@ -98,6 +98,7 @@ def test_class_names_stay_text_in_the_report(banks, browser, up, tmp_path):
     shutil.copytree(banks[0] / "bell", tmp_path / "events" / label)
     given = ["--events", tmp_path / "events", "--scenes", banks[1], "--out", tmp_path / "out", "--clips=12"]
     brief = ["--recipe=ctc-cluster", "--set=training.epochs=1", "--set=training.epoch_steps=2", "--workers=1"]
+    brief.append("--set=must_learn=false")
     seqsed("run", *given, *brief, env=up.env)
     page = browser.new_page()
     page.goto((tmp_path / "out/report.html").as_uri())

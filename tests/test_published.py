@@ -69,7 +69,7 @@ def test_hou_has_about_480_thousand_parameters():
 
 @pytest.mark.parametrize("name", SYSTEMS)
 def test_each_published_size_trains_for_a_few_steps(corpus, tmp_path, name):
-    brief = ["training.epochs=1", "training.epoch_steps=2", "training.batch_size=2"]
+    brief = ["training.epochs=1", "training.epoch_steps=2", "training.batch_size=2", "must_learn=false"]
     job = job_for(corpus, tmp_path / "work", f"{name}-paper", brief, clips=30)
     card = train(job, tmp_path / "model")
     assert list(card.history) == [stage.name for stage in job.recipe.fits]

@@ -8,9 +8,11 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from sedcore.decoding.chains import IMPOSSIBLE, Link, best_chain, never_empty, start_scores
 from sedcore.decoding.durations import LONGEST, fit_durations
-from sedcore.decoding.events import Evidence, decode_events
-from sedcore.decoding.search import Link, best_chain, best_events
+from sedcore.decoding.events import Evidence, FrameScores, decode_events
+from sedcore.decoding.onset_order import place_onsets
+from sedcore.decoding.search import best_events
 from sedcore.labels.chain import chain_of
 from sedcore.labels.table import ClipLabels, LabelKind
 from sedcore.losses.alignment import chain_posteriors, tag_posteriors
@@ -47,10 +49,9 @@ def problem(seed, longest):
 
 @given(seeds, st.integers(1, 7))
 def test_the_free_search_finds_the_best_events(seed, longest):
-    problems = [problem(seed, longest), problem(seed + 1, longest)]
-    routes = best_events(*(np.stack([parts[i] for parts in problems]) for i in range(4)))
-    for (*_, score), route in zip(problems, routes, strict=True):
-        assert route.score == pytest.approx(score(route.segments)) == max(map(score, ROUTES))
+    frames, onsets, offsets, lengths, score = problem(seed, longest)
+    route = best_events(frames, onsets, offsets, lengths)
+    assert route.score == pytest.approx(score(route.segments)) == max(map(score, ROUTES))
 
 
 @given(
@@ -59,18 +60,48 @@ def test_the_free_search_finds_the_best_events(seed, longest):
 def test_the_chain_search_finds_the_best_placing(seed, longest, steps):
     frames, onsets, offsets, lengths, score = problem(seed, longest)
     columns, gaps = [column for column, _ in steps], [True] + [gap for _, gap in steps[1:]]
-    route = best_chain(
-        [Link(frames[:, c], onsets, offsets, lengths[c], g) for c, g in zip(columns, gaps, strict=True)]
-    )
+    links = []
+    for column, gap in zip(columns, gaps, strict=True):
+        links.append(Link.gap(FRAMES, [0] if gap else [0, IMPOSSIBLE]))
+        links.append(Link.of(frames[:, column], never_empty(lengths[column]), onsets, offsets))
+    links.append(Link.gap(FRAMES))
     allowed = [
         candidate
         for candidate in ROUTES
         if [column for *_, column in candidate] == columns
         and all(gaps[i] or candidate[i][0] == candidate[i - 1][1] for i in range(1, len(steps)))
     ]
-    found = [(start, end, columns[index]) for start, end, index in route.segments]
+    spans = best_chain(links)[1:-1].reshape(-1, 2).tolist()
+    found = [(*span, column) for span, column in zip(spans, columns, strict=True)]
     assert found in allowed
-    assert route.score == pytest.approx(score(found)) == max(map(score, allowed))
+    assert score(found) == pytest.approx(max(map(score, allowed)))
+    for start, best in enumerate(start_scores(links)[1]):
+        if scores := [score(route) for route in allowed if route[0][0] == start]:
+            assert best == pytest.approx(max(scores))
+
+
+@given(seeds, st.lists(st.integers(0, 2), min_size=1, max_size=12))
+def test_onsets_keep_their_order_whatever_the_scores(seed, labels):
+    rng = np.random.default_rng(seed)
+    links = {c: Link.of(rng.normal(0, 3, 40), never_empty(rng.normal(size=8))) for c in range(3)}
+    starts, ends = place_onsets(labels, links).T
+    assert (np.diff(starts) >= 0).all() and (starts < ends).all() and starts[0] >= 0 and ends.max() <= 40
+
+
+@pytest.mark.parametrize(
+    "events",
+    [
+        [(0, 40, 0), (5, 12, 1), (20, 27, 1)],
+        [(3, 9, 1), (3, 9, 0), (15, 21, 0), (30, 36, 0), (30, 36, 1)],
+        [(2, 30, 0), (10, 38, 1), (33, 39, 0)],
+    ],
+)
+def test_events_go_on_under_later_ones_and_start_together(events):
+    frames = np.full((2, 40), -1.0)
+    for start, end, label in events:
+        frames[label, start:end] = 1
+    links = {label: Link.of(frames[label], never_empty(np.zeros(1))) for label in range(2)}
+    assert place_onsets([event[2] for event in events], links).tolist() == [list(e[:2]) for e in events]
 
 
 @given(seeds, st.lists(st.integers(1, 2), max_size=3))
@@ -117,7 +148,7 @@ def test_the_frame_bonus_alone_makes_no_event_of_a_long_hum(log_odds, events):
     recipe = load_recipe("auto")
     network = FrameNet(recipe.network, 64, 1)
     network.durations.copy_(torch.from_numpy(fit_durations([0] * 100, [20] * 100, 1)))
-    logits = torch.tensor([0.0, log_odds, -9, -4, -4]).repeat(1, 150, 1)
-    evidence = Evidence.of(logits, network, recipe.decoder)
-    assert len(evidence.one_at_a_time()[0].segments) == 1
-    assert len(decode_events(evidence)[0].spans) == events
+    scores = FrameScores.of(torch.tensor([0.0, log_odds, -9, -4, -4]).repeat(150, 1), network)
+    evidence = Evidence(scores, network.durations.numpy(), recipe.decoder)
+    assert len(evidence.one_at_a_time().segments) == 1
+    assert len(decode_events(evidence).spans) == events

@@ -16,7 +16,7 @@ from sedcore.recipes.load import load_recipe
 from sedcore.training.job import plan_training
 from sedcore.training.loop import Fit, read_ahead
 
-BRIEF = ["training.epochs=3", "training.epoch_steps=3", "training.batch_size=4"]
+BRIEF = ["training.epochs=3", "training.epoch_steps=3", "training.batch_size=4", "must_learn=false"]
 
 
 def plan(corpus, work, labels="sequence.tsv", recipe="ctc-cluster", changes=()):
@@ -83,7 +83,11 @@ def test_a_batch_with_no_events_at_all_trains(corpus, tmp_path, recipe):
         {n: t for n, t in table.items() if n == first or not t.tokens},
         LabelKind.SEQUENCE,
     )
-    changes = ["stages.aligner.training.epoch_steps=1"] if recipe == "auto" else []
+    changes = (
+        ["stages.aligner.training.epoch_steps=1", "stages.alignment.training.epoch_steps=1"]
+        if recipe == "auto"
+        else []
+    )
     card = train(plan(corpus, tmp_path / "work", tmp_path / "few.tsv", recipe, changes), tmp_path / "model")
     assert all(0 < epoch.training_loss < 100 for fit in card.history.values() for epoch in fit.epochs)
 

@@ -44,7 +44,7 @@ def peak_alignments(clips: Sequence[OrderedClip], class_count: int) -> tuple[lis
 
 
 def _level_curves(decibels: np.ndarray) -> np.ndarray:
-    """The level of each range at each smoothing, with a quiet frame added at both ends to let it peak there."""
+    """The level of each range at each smoothing, with a quiet frame at both ends to let it peak there."""
     power, bands = 10 ** (rise_over_floor(decibels) / 10), decibels.shape[1]
     ranges = [power[:, a * bands // PARTS : -(-b * bands // PARTS)].mean(axis=1) for a, b in RANGES]
     levels = 10 * np.log10(ranges, dtype=float)

@@ -10,6 +10,7 @@ from sedcore.files import stable_fraction
 from sedcore.labels.chain import OVERLAPPING_SHARE, overlapping_share
 from sedcore.mixing.bank import TEST_SOURCE_SHARE
 from sedcore.recipes.load import load_recipe
+from sedcore.recipes.schema import KEEP_ANY_MODEL
 from sedcore.training.job import TrainingJob, plan_training
 
 ALL_RECIPES = ("auto", "ctc-cluster", "strong-crnn", "weak-attention", "two-pass-mel", "two-pass-cqt")
@@ -80,7 +81,7 @@ class Design:
         )
         if unfitted.needs_unlabelled and not corpus.unlabelled:
             corpus = partly_labelled(corpus, TAGGED_SHARE)
-        job = plan_training(corpus, work, recipe=recipe, changes=changes)
+        job = plan_training(corpus, work, recipe=recipe, changes=[*changes, KEEP_ANY_MODEL])
         held_out = subset(self.training, (clip for clip in clips if self.fold_of[clip.name] == fold))
         model = work / "models" / f"{unfitted.name}-{'all' if fold is None else fold + 1}"
         return Run(recipe, fold, job, self.test if fold is None else held_out, model)

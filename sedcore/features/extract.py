@@ -15,6 +15,7 @@ from sedcore.audio.survey import Clip
 from sedcore.devices import cpu_threads
 from sedcore.excerpts import overlapping
 from sedcore.features.settings import FeatureSettings
+from sedcore.features.silence import silence_filled
 from sedcore.files import write_json
 
 # Far below the noise of 24-bit audio, so that a quiet recording keeps its detail.
@@ -41,6 +42,12 @@ class Extractor(nn.Module):
     def forward(self, samples: Tensor) -> Tensor:
         power = self._mel_power(samples) if self.settings.kind == "log-mel" else self._cqt_power(samples)
         return power.clamp_(min=MIN_POWER).log10_().mul_(10)
+
+    def rows(self, samples: np.ndarray) -> np.ndarray:
+        """What a network reads of mono samples: float16 decibels, with digital silence filled in."""
+        decibels = self(torch.from_numpy(samples).to(next(self.buffers()).device))
+        rows = decibels.half().numpy(force=True)
+        return silence_filled(rows, samples, self.settings.hop, self.settings.window_samples)
 
     def _mel_power(self, samples: Tensor) -> Tensor:
         window = self.get_buffer("window")
@@ -90,8 +97,7 @@ def feature_blocks(extractor: Extractor, blocks: Iterable[np.ndarray]) -> Iterat
         max(CONTEXT_SECONDS * settings.sample_rate, settings.fft_size) / settings.hop / 128
     )
     for samples, place in overlapping(blocks, 16 * margin * settings.hop, margin * settings.hop):
-        rows = extractor(torch.from_numpy(samples).to(next(extractor.buffers()).device))
-        yield rows[place.core(settings.hop)].half().numpy(force=True)
+        yield extractor.rows(samples)[place.core(settings.hop)]
 
 
 def store_features(clips: Sequence[Clip], settings: FeatureSettings, work: Path) -> None:

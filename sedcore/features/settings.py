@@ -15,6 +15,8 @@ from sedcore.store import ArrayStore
 
 # The highest CQT filter has a width, so its centre stays this far under the Nyquist frequency.
 CQT_TOP_SHARE = 0.85
+# Raise it when the same settings give other features.
+STORE_VERSION = 2
 
 
 class FeatureSettings(Settings):
@@ -87,5 +89,5 @@ class FeatureSettings(Settings):
 
     def store(self, work: Path) -> ArrayStore:
         """Each clip's features in decibels, shape (frames, bands), by the digest of its file."""
-        folder = work / "features" / f"{self.kind}-{cache_key(self)}"
+        folder = work / "features" / f"{self.kind}-{cache_key(self, STORE_VERSION)}"
         return ArrayStore(folder, dtype=np.float16, row_shape=(self.bands,))

@@ -13,6 +13,7 @@ from sedcore.audio.survey import Clip
 from sedcore.decoding.durations import TYPICAL
 from sedcore.decoding.spans import runs
 from sedcore.features.activity import band_floor, cluster_energy
+from sedcore.features.silence import silence_filled
 from sedcore.labels.chain import OVERLAPPING_SHARE, chain_of, overlapping_share
 from sedcore.labels.table import LabelKind, LabelTable, classes_of
 from sedcore.recipes.load import load_recipe, value_at
@@ -34,8 +35,8 @@ DETECTOR_STEPS = (20, 600, 40_000)
 ALIGNER_STEPS = (9, 400, 8000)
 # The aligner network gains little from more of one clip's events than this.
 ALIGNER_CLIP_EVENTS = 4
-ALIGNER_BATCH_VALUES = 1_280_000
-VALIDATION_EVENTS, VALIDATION_SHARES = 300, (0.05, 0.12)
+ALIGNER_BATCH_FRAMES = 2500
+VALIDATION_EVENTS, VALIDATION_CLIPS, VALIDATION_SHARES = 300, 20, (0.05, 0.12)
 EXPLAINED_RANGE = (0.8, 0.93)
 IN_NOISE_AND_QUIET = {
     "stages.aligner.objective.vote_weight": (1.5, 16),
@@ -102,7 +103,7 @@ def adapted_recipe(
 
     hurry = _hurry(with_choices([sample_rate, *steps]).training)
     framing = _framing(clips, table, _event_seconds(glimpses, table), sample_rate.value, bool(hurry))
-    batches = _batches(clips, framing[0].value, framing[2].value)
+    batches = _batches(clips, framing[0].value * framing[-1].value)
     made = [
         sample_rate,
         *framing,
@@ -132,18 +133,19 @@ def fitted_decoder_fields(name: str, changes: Sequence[str]) -> list[str]:
     return [f for f in FITTED_DECODER_VALUES if getattr(first.decoder, f, 0) != getattr(last.decoder, f, 0)]
 
 
-def _batches(clips: Sequence[Clip], hop_ms: float, bands: int) -> Choice:
-    seconds = min(statistics.median(clip.seconds for clip in clips), SAMPLED_SECONDS)
-    seconds = FLOOR_SECONDS if seconds == SAMPLED_SECONDS else seconds
-    size = min(16, max(2, round(ALIGNER_BATCH_VALUES / (1000 * seconds / hop_ms * bands))))
-    return Choice(
-        setting="stages.aligner.training.batch_size", value=size, reason=f"for clips of {seconds:.1f} s"
-    )
+def _batches(clips: Sequence[Clip], frame_ms: float) -> Choice:
+    seconds = statistics.median(clip.seconds for clip in clips)
+    # A long clip is learned in pieces.
+    seconds = FLOOR_SECONDS if seconds > SAMPLED_SECONDS else seconds
+    size = min(16, max(2, round(ALIGNER_BATCH_FRAMES * frame_ms / (1000 * seconds))))
+    reason = f"for clips of {seconds:.1f} s"
+    return Choice(setting="stages.aligner.training.batch_size", value=size, reason=reason)
 
 
 def _validation(table: LabelTable) -> Choice:
     events = sum(len(labels.labels) for labels in table.values())
-    share = round(float(np.clip(VALIDATION_EVENTS / events, *VALIDATION_SHARES)), 2)
+    wanted = max(VALIDATION_EVENTS / events, VALIDATION_CLIPS / len(table))
+    share = round(float(np.clip(wanted, *VALIDATION_SHARES)), 2)
     return Choice(
         setting="training.validation_share", value=share, reason=f"to fit the decoder, of {events} events"
     )
@@ -194,6 +196,7 @@ def _glimpse(clip: Clip, events: int, most_seconds: float) -> Glimpse:
     window = np.hanning(size).astype(np.float32)
     parts = np.array_split(frames, 1 + len(frames) // 4096)
     spectra = np.concatenate([np.abs(np.fft.rfft(part * window)[:, 1:]) ** 2 for part in parts])
+    spectra = silence_filled(spectra, samples, size // 2, size)
     # Bands that widen with frequency, roughly as mel bands do.
     edges = np.unique((np.linspace(0, 1, PROBE_BANDS, endpoint=False) ** 2 * spectra.shape[1]).astype(int))
     decibels = 10 * np.log10(np.add.reduceat(spectra, edges, axis=1) + 1e-16)

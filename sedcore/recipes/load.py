@@ -1,6 +1,7 @@
 """Recipes by name or from a YAML file, with `--set` changes."""
 
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -33,9 +34,21 @@ def _values(name: str, folder: Path, chosen: Sequence[str], depth: int) -> dict[
         raise InputError(f"{path}: a recipe is a mapping, such as 'extends: ctc-cluster'")
     parent = values.pop("extends", None)
     inherited = _values(str(parent), path.parent, chosen, depth - 1) if parent else {}
-    if name == "auto":
-        apply_changes(values, chosen)
+    if values.get("adapts") and not parent:
+        apply_changes(values, [change for change in chosen if _is_as_in_auto(values, change)])
     return merged({**inherited, "name": path.stem}, values)
+
+
+def _is_as_in_auto(values: dict[str, Any], change: str) -> bool:
+    """A copy of `auto` adapts as `auto` does, in each setting that its author left alone."""
+    field = change.partition("=")[0]
+    stage = ".".join(field.split(".")[:2]) if field.startswith("stages.") else "adapts"
+    return value_at(values, stage) is not None and value_at(values, field) == value_at(_auto(), field)
+
+
+@cache
+def _auto() -> Any:
+    return parse_yaml(read_text(BUILT_IN["auto"]), "auto")
 
 
 def parse_yaml(text: str, source: str) -> Any:

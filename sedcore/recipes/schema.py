@@ -217,9 +217,14 @@ class DetectStage(Settings):
 type Stage = Annotated[FitStage | AlignStage | TagStage | DetectStage, Field(discriminator="kind")]
 
 
+# For callers that judge a model by themselves, however weak it is.
+KEEP_ANY_MODEL = "must_learn=false"
+
+
 class Recipe(Settings):
     name: str
     adapts: bool = Field(False, description="Whether it builds on `auto`, which fits itself to the data")
+    must_learn: bool = Field(True, description="Fail if the model does no better than chance on validation")
     labels: LabelKind = Field(description="Richer labels are reduced to this kind before any stage runs")
     features: FeatureSettings = FeatureSettings()
     network: NetworkSettings

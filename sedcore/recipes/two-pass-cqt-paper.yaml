@@ -5,5 +5,6 @@ network:
   blocks:
     - {channels: 84, activation: relu, frequency_pool: 4}
     - {channels: 84, activation: relu, frequency_pool: 4}
-    - {channels: 84, activation: relu, frequency_pool: 4}
+    # Six bands are left, and all are pooled, so that the GRU has 84 inputs.
+    - {channels: 84, activation: relu, frequency_pool: 6}
   gru_units: 84

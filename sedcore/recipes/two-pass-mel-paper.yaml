@@ -11,9 +11,9 @@ network:
   gated_gru: false
   block_dropout: 0.3
   dropout: 0.3
-training: {epochs: 100, batch_size: 32, learning_rate: 0.001, patience: 15, validation_share: 0.2}
+training: {epochs: 100, batch_size: 16, learning_rate: 0.001, patience: 15, validation_share: 0.2}
 stages:
   - {kind: fit, name: first-pass, objective: {kind: tags, pooling: mean}}
   - {kind: tag, name: tagging}
-  - {kind: fit, name: second-pass, objective: {kind: tags, pooling: none}, clips: unlabelled}
+  - {kind: fit, name: second-pass, objective: {kind: tags, pooling: none}, clips: unlabelled, training: {batch_size: 128}}
 decoder: {kind: threshold, threshold: 0.5, median_seconds: 1}

@@ -16,3 +16,7 @@ training:
   batch_size: 16
   learning_rate: 0.004
   augmentation: {equaliser_db: 2, shift: 0.02, mask: 0.1}
+stages:
+  - {kind: fit, name: first-pass, objective: {kind: tags, pooling: mean}}
+  - {kind: tag, name: tagging}
+  - {kind: fit, name: second-pass, objective: {kind: tags, pooling: none}, clips: unlabelled}

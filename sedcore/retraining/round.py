@@ -15,6 +15,7 @@ from sedcore.features.settings import FeatureSettings
 from sedcore.files import cache_key, write_json
 from sedcore.labels.table import LabelKind, LabelTable, classes_of
 from sedcore.recipes.load import load_recipe
+from sedcore.recipes.schema import KEEP_ANY_MODEL
 from sedcore.retraining.gate import Champion, judge
 from sedcore.retraining.registry import Registry, Version
 from sedcore.retraining.sides import Sides
@@ -93,7 +94,8 @@ class Round:
         return self._planned(training, kept)
 
     def _planned(self, corpus: Corpus, kept: Sequence[str] = ()) -> TrainingJob:
-        return plan_training(corpus, self.registry.work, recipe=self.recipe, changes=self.changes, kept=kept)
+        changes = [*self.changes, KEEP_ANY_MODEL]
+        return plan_training(corpus, self.registry.work, recipe=self.recipe, changes=changes, kept=kept)
 
     def _standing_choices(self, champion: ModelCard, training: Corpus) -> list[str]:
         """`auto`'s choices for the champion stand until a class is new, so that its features serve again."""

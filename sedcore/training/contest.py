@@ -18,7 +18,7 @@ type Guess = Mapping[Example, Events]
 
 
 def best_candidate(
-    setup: Setup, stage: AlignStage, by_network: Guess, on_fit: Callable[[], None]
+    setup: Setup, stage: AlignStage, by_network: Guess, on_round: Callable[[], None]
 ) -> tuple[str, Candidate, dict[str, float]]:
     """The best start's name, its candidate after the last round of learning, and every start's score.
 
@@ -31,7 +31,7 @@ def best_candidate(
         candidate.learn()
         candidate.judge()
         scores[name] = candidate.score
-        on_fit(name, candidate)
+        on_round()
         if best is None or is_better(candidate.score, best.score):
             winner, best = name, candidate
     assert best is not None
@@ -40,7 +40,7 @@ def best_candidate(
         best.realign()
         best.learn()
         best.judge()
-        on_fit(winner, best)
+        on_round()
         if not is_better(best.fit, before):
             break
     return winner, best, scores

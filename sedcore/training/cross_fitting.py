@@ -35,6 +35,8 @@ DETECTING = [
 ]
 # Clips with times are repeated until they are about this share of what a network learns from.
 TIMED_SHARE = 0.25
+# Labels that may overlap always fit a little better, so overlap must gain more.
+LEAST_GAIN, OVERLAP_GAIN = 0.05, 0.1
 
 
 @dataclass(frozen=True)
@@ -110,10 +112,9 @@ class Candidate:
         exact = max(
             agreement(((self.events[e], found[e]) for e in aligned), exactly=True) for found in options
         )
-        self.overlap = is_better(fits[True], fits[False])
+        self.overlap = is_better(fits[True], fits[False], OVERLAP_GAIN)
         self.fit = fits[self.overlap]
         self.score = (self.fit + exact) / 2
-        self.detail = fits, exact
 
     def align(self, example: Example, earlier: Events | None) -> Alignment:
         return self._align(example, self._hear(example), self.overlap, earlier)
@@ -135,6 +136,6 @@ class Candidate:
         return align_clip(evidence, example.labels, self.setup.classes, self.priors.gaps)
 
 
-def is_better(score: float, rival: float) -> bool:
-    """By more than noise: a point, and a twentieth of what the rival lacks."""
-    return score > rival + max(0.01, (1 - rival) / 20)
+def is_better(score: float, rival: float, share: float = LEAST_GAIN) -> bool:
+    """By more than noise: a point, and this `share` of what the rival lacks."""
+    return score > rival + max(0.01, share * (1 - rival))

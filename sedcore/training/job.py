@@ -22,6 +22,7 @@ from sedcore.training.examples import Example
 from sedcore.training.parts import in_parts, parts_of
 from sedcore.training.progress import Progress
 
+FEWEST_SOURCES = 3
 STAGE_DONE = "done"
 STAGE_LABELS = "labels.json"
 STAGE_CHOICES = "choices.json"
@@ -192,10 +193,15 @@ def _usable(table: LabelTable, recipe: Recipe) -> LabelTable:
 
 
 def _validation_names(clips: Sequence[Clip], table: LabelTable, recipe: Recipe) -> list[str]:
-    """Clips chosen by a hash of their content, except one that holds the last examples of a class."""
+    """Whole source recordings chosen by a hash, except one that holds the last examples of a class.
+
+    Among very few recordings, one would be too large a share, so then their clips and parts are chosen.
+    """
+    by_source = len({clip.source for clip in clips}) >= FEWEST_SOURCES
+    groups = {clip.name: clip.source if by_source else clip.content for clip in clips}
     copies: dict[str, list[str]] = {}
-    for clip in sorted(clips, key=lambda clip: stable_fraction(f"validation {clip.content}")):
-        copies.setdefault(clip.content, []).append(clip.name)
+    for name in sorted(groups, key=lambda name: stable_fraction(f"validation {groups[name]}")):
+        copies.setdefault(groups[name], []).append(name)
     classes = {digest: {c for name in names for c in table[name].labels} for digest, names in copies.items()}
     left = Counter(label for labels in classes.values() for label in labels)
     chosen: list[str] = []

@@ -104,9 +104,11 @@ class Fit:
         self.scaler.scale(loss).backward()
         for optimiser in self.optimisers:
             self.scaler.unscale_(optimiser)
-        torch.nn.utils.clip_grad_norm_(self.network.parameters(), MAX_GRADIENT_NORM, foreach=True)
-        for optimiser in self.optimisers:
-            self.scaler.step(optimiser)
+        norm = torch.nn.utils.clip_grad_norm_(self.network.parameters(), MAX_GRADIENT_NORM, foreach=True)
+        # Clipping spreads an fp16 overflow to every gradient, so then no optimiser may step.
+        if not self.scaler.is_enabled() or norm.isfinite():
+            for optimiser in self.optimisers:
+                self.scaler.step(optimiser)
         self.scaler.update()
         return loss.detach()
 

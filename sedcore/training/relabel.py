@@ -33,7 +33,6 @@ FEWEST_JUDGES = 30
 USUAL_QUANTILE = 0.85
 DOUBT_FACTOR = 4
 LEAST_DOUBTED_SHORTFALL = 3.0
-HOOK = None
 
 
 def align_labels(
@@ -118,9 +117,7 @@ def _refined(
     )
     progress = Progress()
 
-    def on_fit(name, candidate) -> None:
-        if HOOK:
-            HOOK(name, candidate)
+    def on_round() -> None:
         progress.done += 1 / (len(stage.starts) + stage.rounds)
         progress.seconds = time.monotonic() - started
         progress.write(folder)
@@ -130,16 +127,16 @@ def _refined(
 
     known = [*sample, *network.timed]
     winner, best, scores = best_candidate(
-        setup, stage, dict(zip(known, by_network(known), strict=True)), on_fit
+        setup, stage, dict(zip(known, by_network(known), strict=True)), on_round
     )
     rest = untimed[len(sample) :]
     earlier = by_network(rest) if winner == "network" else [None] * len(rest)
     alignments = best.realign() | {e: best.align(e, events) for e, events in zip(rest, earlier, strict=True)}
     ranking = ", ".join(f"{name} {score:.0%}" for name, score in scores.items())
     return alignments, [
-        Choice(setting=f"{stage.name}: start", value=winner, reason=f"held-out agreement: {ranking}"),
+        Choice(setting=f"{stage.name}.start", value=winner, reason=f"held-out agreement: {ranking}"),
         Choice(
-            setting=f"{stage.name}: overlap",
+            setting=f"{stage.name}.overlap",
             value=best.overlap,
             reason=f"after {best.rounds} rounds, {best.fit:.0%} of held-out labels are found",
         ),

@@ -14,6 +14,7 @@ from sedcore.card import ModelCard, TrainingData
 from sedcore.detection.drift import Profile
 from sedcore.detection.recordings import detect_stored, hear_stored
 from sedcore.devices import claimed_device, cpu_threads, pick_device
+from sedcore.errors import SeqsedError
 from sedcore.features.extract import Extractor, store_features
 from sedcore.files import remove_partial_files, write_json
 from sedcore.labels.table import LabelTable
@@ -22,13 +23,14 @@ from sedcore.losses.base import Objective
 from sedcore.losses.ctc import Ctc
 from sedcore.losses.frames import FrameLoss, SigmoidFrameLoss
 from sedcore.losses.tags import TagLoss
+from sedcore.metrics.chance import against_chance
 from sedcore.metrics.counts import ScoringSettings
 from sedcore.metrics.evaluate import tally
 from sedcore.metrics.scores import summarise
 from sedcore.model import Model, save_weights, weights_of
 from sedcore.networks.build import build_network
 from sedcore.recipes.choose import Choice
-from sedcore.recipes.schema import AlignStage, DetectStage, FitStage, Recipe, TagStage
+from sedcore.recipes.schema import KEEP_ANY_MODEL, AlignStage, DetectStage, FitStage, Recipe, TagStage
 from sedcore.training.crops import event_rows
 from sedcore.training.decoder_fit import fit_decoder
 from sedcore.training.examples import Example
@@ -166,13 +168,27 @@ def _first_seconds(clips: Sequence[Clip], seconds: float) -> list[Clip]:
     return [clip for clip, end in zip(clips, ends, strict=True) if end - clip.seconds < seconds]
 
 
+def _check_learned(held_out: LabelTable, found: LabelTable) -> None:
+    test = against_chance(list(held_out.values()), [found[name] for name in held_out])
+    if not test.passed:
+        raise SeqsedError(
+            f"the model learned nothing, and was not saved: it finds the labels of {len(held_out)} held-out "
+            f"clips with an F of {test.score:.0%}, and ignoring the audio gives {test.chance:.0%}. "
+            "Check that each row names its own file, label more clips, or train for longer; "
+            f"--set {KEEP_ANY_MODEL} keeps such a model"
+        )
+
+
 def publish_model(job: TrainingJob, out: Path, *, device: str = "auto") -> ModelCard:
     """Write the model folder from the last stage, with its scores on the validation clips."""
     model, clips = _model(job, job.recipe).to(pick_device(device)), job.validation_clips
     _fit_decoder(job, model, job.labels_before(len(job.recipe.stages)))
     held_out = {clip.name: job.labels[clip.name] for clip in clips}
     seconds = {clip.name: clip.seconds for clip in clips}
-    counts = tally(held_out, detect_stored(model, clips, job.work), ScoringSettings(), seconds).counts
+    found = detect_stored(model, clips, job.work)
+    if job.recipe.must_learn:
+        _check_learned(held_out, found)
+    counts = tally(held_out, found, ScoringSettings(), seconds).counts
     shuffled = sorted(job.clips, key=lambda clip: clip.content)[:PROFILE_CLIPS]
     sample = _first_seconds(shuffled, PROFILE_SECONDS)
     heard = hear_stored(model, sorted(sample, key=lambda clip: clip.seconds), job.work)

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from sedcore.mixing.settings import MixSettings
 
 DEMO_MIXING = {"clips": 600, "snr": 0, "overlap": False, "engine": "numpy"}
-DEMO_CHANGES = ("training.epochs=3", "stages.aligner.training.epochs=3")
+DEMO_CHANGES = ("training.epochs=3", "stages.aligner.training.epochs=3", "stages.alignment.rounds=0")
 DEMO_NOTE = (
     "The demo's sounds are synthetic. Its scores show that the pipeline learns, "
     "not how well it does on real recordings."

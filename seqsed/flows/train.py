@@ -1,5 +1,6 @@
 """Audio and labels in, a model out."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from sedcore.card import read_card
@@ -8,6 +9,7 @@ from sedcore.files import WORK_FOLDER
 from sedcore.folders import MODEL
 from sedcore.labels.table import LabelKind
 from sedcore.outputs import Guard
+from sedcore.recipes.choose import Choice
 from sedcore.training.job import TrainingJob, plan_training
 from sedcore.training.progress import Progress
 from seqsed.console import reused, say, step
@@ -54,9 +56,7 @@ def train(
 
 
 def train_job(cluster: Cluster, job: TrainingJob, out: Path, device: str, guard: Guard) -> None:
-    for reason in dict.fromkeys(choice.reason for choice in job.choices):
-        settings = (f"{choice.setting}={choice.value}" for choice in job.choices if choice.reason == reason)
-        say(f"Chose {', '.join(settings)}: {reason}")
+    _announce(job.choices)
     ensure_features(cluster, "Training features", job.all_clips, job.recipe.features, job.work)
     manifest = job.save()
     for index in range(len(job.recipe.stages)):
@@ -66,8 +66,16 @@ def train_job(cluster: Cluster, job: TrainingJob, out: Path, device: str, guard:
     else:
         with MODEL.replacing(out, guard):
             cluster.run("Publish model", publish_model, job=manifest, out=out, device=device)
-    if scores := read_card(out).validation:
-        dashboard.show_scores("validation", "the validation clips", scores)
+    card = read_card(out)
+    _announce([choice for choice in card.choices if choice not in job.choices])
+    if card.validation:
+        dashboard.show_scores("validation", "the validation clips", card.validation)
+
+
+def _announce(choices: Sequence[Choice]) -> None:
+    for reason in dict.fromkeys(choice.reason for choice in choices):
+        settings = (f"{choice.setting}={choice.value}" for choice in choices if choice.reason == reason)
+        say(f"Chose {', '.join(settings)}: {reason}")
 
 
 def _run_stage(cluster: Cluster, job: TrainingJob, manifest: Path, index: int, device: str) -> None:

@@ -1,0 +1,54 @@
+"""Whether detections fit their own clips' labels better than those of other clips: a permutation test."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from sedcore.labels.table import ClipLabels, LabelKind
+
+PERMUTATIONS, MOST_CLIPS = 300, 500
+# With fewer clips, or labels so alike that they fit each other's clips this well, the test can show nothing.
+FEWEST_CLIPS, ALIKE = 4, 0.8
+# The lead over chance, in standard deviations, asked of the fewest clips and of many.
+MANY_CLIPS, LEAST_DEVIATIONS = 12, (1.2, 2.3)
+# A model that closes this share of the way from chance to a perfect score needs no further proof.
+PLAIN_SKILL = 0.5
+
+
+class ChanceTest(NamedTuple):
+    """`score` is an F-score on how often each class occurs in each clip. `chance` ignores the audio."""
+
+    score: float
+    chance: float
+    passed: bool
+
+
+def against_chance(reference: Sequence[ClipLabels], found: Sequence[ClipLabels]) -> ChanceTest:
+    """For the same clips in the same order. It reads no times, so it serves every kind of label."""
+    reference, found = reference[:MOST_CLIPS], found[:MOST_CLIPS]
+    classes = sorted({label for labels in (*reference, *found) for label in labels.labels})
+    wanted, given = (
+        np.array([[counts[label] for label in classes] for counts in (Counter(c.labels) for c in clips)])
+        for clips in (reference, found)
+    )
+    if not wanted.any():
+        return ChanceTest(0, 0, True)
+    if any(labels.kind is LabelKind.TAGS for labels in reference):
+        wanted, given = wanted.clip(max=1), given.clip(max=1)
+    rng = np.random.default_rng(0)
+    orders = [rng.permutation(len(wanted)) for _ in range(PERMUTATIONS)]
+
+    def f_score(counts: np.ndarray) -> float:
+        return float(2 * np.minimum(wanted, counts).sum() / (wanted.sum() + counts.sum()))
+
+    score, shuffled = f_score(given), np.array([f_score(given[order]) for order in orders])
+    chance = float(shuffled.mean())
+    if len(wanted) < FEWEST_CLIPS:
+        return ChanceTest(score, chance, bool(given.any()))
+    if np.mean([f_score(wanted[order]) for order in orders]) > ALIKE:
+        return ChanceTest(score, chance, score > 0)
+    deviations = np.interp(len(wanted), (FEWEST_CLIPS, MANY_CLIPS), LEAST_DEVIATIONS)
+    least_gain = min(float(deviations * shuffled.std()), PLAIN_SKILL * (1 - chance))
+    return ChanceTest(score, chance, score - chance > least_gain + 1e-9)

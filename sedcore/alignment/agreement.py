@@ -6,6 +6,9 @@ import numpy as np
 
 from sedcore.alignment.clips import Events
 
+# Events come in order of onset, so a match lies within these places of where an event would go.
+NEIGHBOURS = np.arange(-2, 4)
+
 
 def agreement(pairs: Iterable[tuple[Events, Events]], *, exactly: bool = False) -> float:
     """An F-score over pairs of clips. Events of one class match if they overlap, each at most once.
@@ -22,9 +25,11 @@ def agreement(pairs: Iterable[tuple[Events, Events]], *, exactly: bool = False) 
 
 
 def _matches(ours: Events, theirs: Events) -> np.ndarray:
-    """The intersection over union of the pairs that are each other's closest."""
-    a, b = ours[:, None], theirs[None]
+    """The intersection over union of each of `theirs` with the best of `ours` that is closest to it."""
+    near = (np.searchsorted(theirs[:, 0], ours[:, 0])[:, None] + NEIGHBOURS).clip(0, len(theirs) - 1)
+    a, b = ours[:, None], theirs[near]
     shared = np.minimum(a[..., 1], b[..., 1]) - np.maximum(a[..., 0], b[..., 0])
-    shares = shared / (np.maximum(a[..., 1], b[..., 1]) - np.minimum(a[..., 0], b[..., 0]))
-    closest, best = shares.argmax(axis=1), shares.max(axis=1)
-    return best[(best > 0) & (shares.argmax(axis=0)[closest] == np.arange(len(ours)))]
+    shares = shared / (np.maximum(a[..., 1], b[..., 1]) - np.minimum(a[..., 0], b[..., 0])).clip(1)
+    best = np.zeros(len(theirs))
+    np.maximum.at(best, near[np.arange(len(ours)), shares.argmax(axis=1)], shares.max(axis=1))
+    return best[best > 0]

@@ -14,7 +14,7 @@ from scipy.ndimage import gaussian_filter1d
 from sedcore.alignment.clips import Events, OrderedClip
 from sedcore.decoding.chains import Link, best_chain, never_empty
 from sedcore.decoding.durations import fit_durations, fit_gaps
-from sedcore.decoding.stretches import is_long, stretches
+from sedcore.decoding.stretches import stretches
 
 STATES = 3
 CEPSTRA = 14
@@ -69,13 +69,15 @@ def viterbi_training(
 ) -> list[Events]:
     """Every clip's events, after learning from the `start` that some of them have, by index."""
     features = _standardised([_cepstra(clip.decibels) for clip in clips])
-    # For each event, the frames at which its states start, then its end.
-    edges = {
-        i: np.linspace(*own[:, :2].T, STATES + 1, axis=1).round().astype(int) for i, own in start.items()
-    }
+    edges = {index: _even_states(events) for index, events in start.items()}
     for _ in range(rounds):
         edges = _realigned(clips, features, edges, class_count)
     return [clip.events(edges[index][:, [0, -1]]) for index, clip in enumerate(clips)]
+
+
+def _even_states(spans: np.ndarray) -> np.ndarray:
+    """For each event, the frames at which its states start, then its end."""
+    return np.linspace(spans[:, 0], spans[:, 1], STATES + 1, axis=1).round().astype(int)
 
 
 def _cepstra(decibels: np.ndarray) -> np.ndarray:
@@ -97,7 +99,7 @@ def _moments(frames: np.ndarray, members: np.ndarray, count: int) -> np.ndarray:
 
 def _typical_frame(frames: np.ndarray) -> np.ndarray:
     """The moments of one standard frame, which keep an empty group defined."""
-    return np.repeat(np.float32([1, 0, 1]), [1, frames.shape[1], frames.shape[1]])
+    return np.repeat(np.array([1, 0, 1], np.float32), [1, frames.shape[1], frames.shape[1]])
 
 
 def _states(labels: np.ndarray) -> np.ndarray:
@@ -141,9 +143,7 @@ def _realigned(
 
 
 def _place(scores: np.ndarray, labels: np.ndarray, lengths: np.ndarray, gaps: np.ndarray) -> np.ndarray:
-    parts = [(slice(None), slice(0, None))]
-    if is_long(len(labels), len(scores)):
-        parts = stretches(scores.reshape(len(scores), -1, STATES).max(axis=2), labels.tolist())
+    parts = stretches(scores.reshape(len(scores), -1, STATES).max(axis=2), labels.tolist())
     return np.concatenate(
         [
             frames.start + _place_exactly(scores[frames], labels[steps], lengths, gaps)
@@ -156,9 +156,8 @@ def _place_exactly(
     scores: np.ndarray, labels: np.ndarray, lengths: np.ndarray, gaps: np.ndarray
 ) -> np.ndarray:
     if len(labels) * STATES > len(scores):
-        return np.linspace(0, len(scores), len(labels) + 1).astype(int)[
-            np.arange(len(labels))[:, None] + [0, 1, 1, 1]
-        ]
+        edges = np.linspace(0, len(scores), len(labels) + 1)
+        return _even_states(np.column_stack([edges[:-1], edges[1:]]))
     links = {
         state: Link.of(scores[:, state], never_empty(lengths[state])) for state in np.unique(_states(labels))
     }

@@ -7,7 +7,7 @@ from sedcore.alignment.clips import Events, OrderedClip
 from sedcore.decoding.chains import Link, never_empty
 from sedcore.decoding.durations import TYPICAL, fit_durations
 from sedcore.decoding.onset_order import place_onsets
-from sedcore.decoding.stretches import is_long, stretches
+from sedcore.decoding.stretches import stretches
 
 SMOOTHED_BANDS = 5
 # The next few frames are compared with the loudest of those just before.
@@ -31,11 +31,8 @@ def onset_strength(decibels: np.ndarray) -> np.ndarray:
 
 def onset_alignment(clip: OrderedClip) -> Events:
     strength, labels = ONSET_WEIGHT * onset_strength(clip.decibels), clip.labels.tolist()
-    parts = [(slice(None), slice(0, None))]
-    if is_long(len(labels), len(strength)):
-        parts = stretches((strength - 2 * strength.mean())[:, None], [0] * len(labels))
     spans = []
-    for steps, frames in parts:
+    for steps, frames in stretches((strength - 2 * strength.mean())[:, None], [0] * len(labels)):
         link = Link.of(np.zeros_like(strength[frames]), LENGTHS, strength[frames])
         spans.append(frames.start + place_onsets(labels[steps], dict.fromkeys(labels, link)))
     return clip.events(np.concatenate(spans))

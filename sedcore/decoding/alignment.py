@@ -10,7 +10,7 @@ from sedcore.decoding.events import Evidence
 from sedcore.decoding.lattice import states_of
 from sedcore.decoding.onset_order import place_onsets
 from sedcore.decoding.spans import Decoded, Span
-from sedcore.decoding.stretches import is_long, stretches
+from sedcore.decoding.stretches import stretches
 from sedcore.labels.chain import Chain, chain_of
 from sedcore.labels.table import ClipLabels, LabelKind
 
@@ -57,7 +57,7 @@ def align_clip(
 
 
 def _stretches(evidence: Evidence, chain: Chain, numbers: Mapping[str, int]) -> list[tuple[Chain, slice]]:
-    if not is_long(len(chain.steps), len(evidence.scores)):
+    if not chain.steps:
         return [(chain, slice(0, len(evidence.scores)))]
     states, steps = states_of(chain)
     scores = np.stack([_set_scores(evidence, state, numbers) for state in states], axis=1)

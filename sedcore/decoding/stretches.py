@@ -12,18 +12,16 @@ MOST_EXACT_CELLS, STRETCH_STEPS = 500_000, 10
 REACH = 25
 
 
-def is_long(steps: int, frames: int) -> bool:
-    return steps * frames > MOST_EXACT_CELLS and steps > 2 * STRETCH_STEPS
-
-
 def stretches(
     scores: np.ndarray, steps: Sequence[int], continued: Collection[int] = ()
 ) -> list[tuple[slice, slice]]:
-    """Each stretch's steps and frames. The cuts come every few steps, where a gap is surest.
+    """Each stretch's steps and frames. A long chain is cut every few steps, where a gap is surest.
 
     `scores`, shape (frames, states), are log-odds against background, and `steps` their columns in order.
     No cut comes before a step that is `continued` from the last.
     """
+    if len(steps) * len(scores) <= MOST_EXACT_CELLS or len(steps) <= 2 * STRETCH_STEPS:
+        return [(slice(0, len(steps)), slice(0, len(scores)))]
     bands = step_posteriors(scores, steps, REACH)
     starts, middles, ends = (places(bands, share) for share in (0.01, 0.5, 0.99))
     gaps = np.concatenate([[0], starts[1:] - ends[:-1]]).astype(float)

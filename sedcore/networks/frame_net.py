@@ -31,11 +31,23 @@ class Heads(NamedTuple):
         return (self.which.softmax(-1) * sounding.unsqueeze(-1)).clamp(max=1)
 
 
+class _SpectralConvolution(nn.Conv2d):
+    """Its kernel is frames by bands, but its planes are bands by frames: long rows are quicker on a CPU."""
+
+    def forward(self, planes: Tensor) -> Tensor:
+        return functional.conv2d(planes, self.weight.mT, None, self.stride[::-1], self.padding[::-1])
+
+
 def _layer(
-    inputs: int, outputs: int, kernel: tuple[int, int], stride: tuple[int, int], dilation: int = 1
+    inputs: int,
+    outputs: int,
+    kernel: tuple[int, int],
+    stride: tuple[int, int],
+    dilation: int = 1,
+    kind: type[nn.Conv2d] = nn.Conv2d,
 ) -> nn.Module:
     padding = (kernel[0] // 2, kernel[1] // 2 * dilation)
-    convolution = nn.Conv2d(inputs, outputs, kernel, stride, padding, (1, dilation), bias=False)
+    convolution = kind(inputs, outputs, kernel, stride, padding, (1, dilation), bias=False)
     return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
 
 
@@ -62,7 +74,8 @@ class FrameNet(Network):
         for index, outputs in enumerate(settings.channels):
             halves_time = 2**index < settings.stride
             kernel = (3 if halves_time or settings.dilations else 1, 3)
-            self.spectral.append(_layer(channels, outputs, kernel, (2 if halves_time else 1, 2)))
+            stride = (2 if halves_time else 1, 2)
+            self.spectral.append(_layer(channels, outputs, kernel, stride, kind=_SpectralConvolution))
             channels, bands = outputs, math.ceil(bands / 2)
         # Frames are kept as images one row high: 2-D convolutions have the faster kernels, along rows.
         self.project = _layer(channels * bands, settings.width, (1, 1), (1, 1))
@@ -78,13 +91,7 @@ class FrameNet(Network):
         self.register_buffer("durations", torch.from_numpy(unknown_durations(classes)))
 
     def forward(self, features: Tensor) -> FrameOutput:
-        # On a CPU, convolutions are quickest along rows, so time runs along them throughout.
-        planes = against_floor(features).mT.contiguous(memory_format=torch.channels_last)
-        for convolution, normalise, activate in self.spectral:
-            stride, padding = convolution.stride[::-1], convolution.padding[::-1]
-            planes = activate(
-                normalise(functional.conv2d(planes, convolution.weight.mT, None, stride, padding))
-            )
+        planes = self.spectral(against_floor(features).mT.contiguous(memory_format=torch.channels_last))
         frames = self.project(
             self._drop(planes.permute(0, 3, 2, 1).flatten(2).unsqueeze(1).permute(0, 3, 1, 2))
         )

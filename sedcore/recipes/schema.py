@@ -286,8 +286,8 @@ class Recipe(Settings):
         return type(self.network).parse(values, f"stage {stage.name}: network")
 
     def training_of(self, stage: FitStage | AlignStage) -> TrainingSettings:
-        aligning = [s for s in self.stages if isinstance(s, AlignStage) and s.rounds]
-        share = stage.time_share / sum(trained.time_share for trained in [*self.fits, *aligning])
+        aligning = [s.time_share for s in self.stages if isinstance(s, AlignStage) and s.rounds]
+        share = stage.time_share / sum([*(fit.time_share for fit in self.fits), *aligning])
         if isinstance(stage, AlignStage):
             # Two networks for each start and round, which then listen for about as long as they learned.
             share /= 4 * (len(stage.starts) + stage.rounds + 1)

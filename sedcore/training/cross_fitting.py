@@ -53,9 +53,10 @@ class Setup:
     device: torch.device
 
     def labels(self, events: Events) -> ClipLabels:
-        seconds = self.clock.centre(events[:, :2] - 0.5).tolist()
+        seconds = self.clock.centre
         return ClipLabels.timed(
-            Event(*span, self.classes[int(label)]) for span, label in zip(seconds, events[:, 2], strict=True)
+            Event(seconds(start - 0.5), seconds(end - 0.5), self.classes[int(label)])
+            for start, end, label in events.tolist()
         )
 
 

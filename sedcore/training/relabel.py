@@ -65,7 +65,7 @@ def align_labels(
     return {name: aligned.get(name, given) for name, given in labels.items() if name not in doubted}, choices
 
 
-def _first_frames(examples: Sequence[Example], frames: int) -> Sequence[Example]:
+def _first_frames(examples: list[Example], frames: int) -> list[Example]:
     return examples[: 1 + sum(end < frames for end in accumulate(example.frames for example in examples))]
 
 
@@ -73,7 +73,7 @@ class _NetworkAligner:
     """Forced alignment by the aligner network, with lengths learned from a `sample` and the `timed` clips."""
 
     def __init__(
-        self, model: Model, stage: AlignStage, sample: Sequence[Example], timed: Sequence[Example]
+        self, model: Model, stage: AlignStage, sample: list[Example], timed: Sequence[Example]
     ) -> None:
         self.model, self.sample, self.durations = model, sample, None
         numbers = {label: index for index, label in enumerate(model.card.classes)}

@@ -7,14 +7,17 @@ from pathlib import Path
 import click
 
 from benchmarks.harness import Figures, align, detect, kept, print_table, score, train
+from sedcore.recipes.schema import FITTED_DECODER_VALUES, SearchSettings
 
 SEEDS = ("seed 0", "seed 1", "seed 2")
 VARIANTS = {
     **{name: [f"training.seed={seed}"] for seed, name in enumerate(SEEDS)},
-    "prior not divided out": ["stages.aligner.objective.prior_weight=0"],
-    "no energy vote": ["stages.aligner.objective.vote_weight=0"],
-    "aligner with the detector's context": ["stages.aligner.network.dilations=[1,2,4,8]"],
-    "no lengths in the alignment": ["stages.alignment.duration_rounds=0"],
+    "the network start alone": ["stages.alignment.rounds=0"],
+    "the network start, refined": ["stages.alignment.starts=[]"],
+    "all starts, one round": ["stages.alignment.rounds=1"],
+    "decoder not fitted": [
+        f"decoder.{name}={getattr(SearchSettings(), name)}" for name in FITTED_DECODER_VALUES
+    ],
     "Adam in place of Muon": ["training.optimiser=adam"],
     "no augmentation of the detector": [
         "training.augmentation={}",

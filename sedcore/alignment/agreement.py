@@ -24,6 +24,15 @@ def agreement(pairs: Iterable[tuple[Events, Events]], *, exactly: bool = False) 
     return 2 * matched / count if count else 0.0
 
 
+def covered_share(alignments: Iterable[Events]) -> float:
+    """The share of events whose middle comes before an earlier event has ended."""
+    covered = [
+        events[:, :2].mean(axis=1) < np.maximum.accumulate(np.append(0, events[:, 1]))[:-1]
+        for events in alignments
+    ]
+    return float(sum(map(np.sum, covered)) / max(1, sum(map(len, covered))))
+
+
 def _matches(ours: Events, theirs: Events) -> np.ndarray:
     """The intersection over union of each of `theirs` with the best of `ours` that is closest to it."""
     near = (np.searchsorted(theirs[:, 0], ours[:, 0])[:, None] + NEIGHBOURS).clip(0, len(theirs) - 1)

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import torch
 
-from sedcore.alignment.agreement import agreement
+from sedcore.alignment.agreement import agreement, covered_share
 from sedcore.alignment.clips import Events, events_of
 from sedcore.alignment.priors import Priors
 from sedcore.clock import Clock
@@ -35,8 +35,9 @@ DETECTING = [
 ]
 # Clips with times are repeated until they are about this share of what a network learns from.
 TIMED_SHARE = 0.25
-# Labels that may overlap always fit a little better, so overlap must gain more.
-LEAST_GAIN, OVERLAP_GAIN = 0.05, 0.1
+# Labels that may overlap always fit a little better, so this many must also lie under another.
+LEAST_COVERED_SHARE = 0.2
+LEAST_GAIN = 0.05
 
 
 @dataclass(frozen=True)
@@ -105,20 +106,25 @@ class Candidate:
             {e: events_of(decode_events(Evidence(heard[e], self.priors.durations, settings))) for e in judges}
             for settings in DETECTING
         ]
-        fits = {}
-        for overlap in (False, True):
-            forced = {e: events_of(self._align(e, heard[e], overlap, None).decoded) for e in judges}
-            fits[overlap] = max(agreement((forced[e], found[e]) for e in judges) for found in options)
+        forced = {
+            overlap: {e: events_of(self._align(e, heard[e], overlap, None).decoded) for e in judges}
+            for overlap in (False, True)
+        }
+        fits = {
+            overlap: max(agreement((placed[e], found[e]) for e in judges) for found in options)
+            for overlap, placed in forced.items()
+        }
         aligned = [example for example in judges if example in self.events]
         exact = max(
             agreement(((self.events[e], found[e]) for e in aligned), exactly=True) for found in options
         )
-        self.overlap = is_better(fits[True], fits[False], OVERLAP_GAIN)
+        self.overlap = fits[True] > fits[False] and covered_share(forced[True].values()) > LEAST_COVERED_SHARE
         self.fit = fits[self.overlap]
         self.score = (self.fit + exact) / 2
 
     def align(self, example: Example, earlier: Events | None) -> Alignment:
-        return self._align(example, self._hear(example), self.overlap, earlier)
+        """Leaning towards `earlier`, unless events overlap: it may have been made one at a time."""
+        return self._align(example, self._hear(example), self.overlap, None if self.overlap else earlier)
 
     def realign(self) -> dict[Example, Alignment]:
         aligned = {example: self.align(example, self.events.get(example)) for example in self.setup.examples}
@@ -137,6 +143,6 @@ class Candidate:
         return align_clip(evidence, example.labels, self.setup.classes, self.priors.gaps)
 
 
-def is_better(score: float, rival: float, share: float = LEAST_GAIN) -> bool:
-    """By more than noise: a point, and this `share` of what the rival lacks."""
-    return score > rival + max(0.01, share * (1 - rival))
+def is_better(score: float, rival: float) -> bool:
+    """By more than noise: a point, and a share of what the rival lacks."""
+    return score > rival + max(0.01, LEAST_GAIN * (1 - rival))

@@ -1,7 +1,8 @@
 """Dividing work into shards: few enough to be cheap, about equal, and enough for every worker."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from itertools import accumulate
 from pathlib import Path
 
 from sedcore.audio.survey import Clip
@@ -22,6 +23,11 @@ def even_shards[T](items: Sequence[T], workers: int, fills: Sequence[float] = ()
         shards[min(count - 1, int(count * (start + fill / 2) / total))].append(item)
         start += fill
     return [shard for shard in shards if shard]
+
+
+def first_within[T](items: Sequence[T], limit: float, size: Callable[[T], float]) -> list[T]:
+    """The first items, up to the one with which their sizes reach `limit`."""
+    return list(items[: 1 + sum(end < limit for end in accumulate(map(size, items)))])
 
 
 def clip_shards(clips: Sequence[Clip], workers: int) -> list[list[Clip]]:

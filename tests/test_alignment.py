@@ -123,7 +123,7 @@ def test_an_event_that_is_not_heard_keeps_a_length():
 
 def test_a_bark_during_a_vacuum_cleaner_stays_where_it_is():
     events, durations = [(0, 100, 0), (40, 60, 1)], fit_durations([0, 1], [100, 20], CLASSES)
-    evidence = Evidence(scores_of(events, 100), durations, SearchSettings(overlap=True))
+    evidence = Evidence(scores_of(events, 100), durations, SearchSettings(align_overlap=True))
     aligned = align_clip(evidence, ClipLabels(LabelKind.SEQUENCE, tokens=("a", "b")), "abc")
     assert [span[:3] for span in aligned.decoded.spans] == events and aligned.confidence > 0.9
 

@@ -43,7 +43,7 @@ def align_clip(
     numbers = {label: index for index, label in enumerate(classes)}
     chain = chain_of(_order_tags(evidence, given, classes) if given.kind is LabelKind.TAGS else given)
     # Boundary sequences say where events overlap. A sequence gives only the order of onsets.
-    may_overlap = evidence.settings.overlap and given.kind is not LabelKind.BOUNDARIES
+    may_overlap = evidence.settings.align_overlap and given.kind is not LabelKind.BOUNDARIES
     spans, shortfall = list[Span](), 0.0
     for part, frames in _stretches(evidence, chain, numbers):
         heard = evidence.within(frames)
@@ -74,7 +74,8 @@ def _set_scores(evidence: Evidence, step: frozenset[str], numbers: Mapping[str, 
 
 def _order_tags(evidence: Evidence, tags: ClipLabels, classes: Sequence[str]) -> ClipLabels:
     """The order of the events found, with each tag that is missing put in where it is strongest."""
-    found = evidence.best_events(np.isin(classes, tags.tokens)).segments
+    search = evidence.class_by_class if evidence.settings.align_overlap else evidence.one_at_a_time
+    found = search(np.isin(classes, tags.tokens)).segments
     placed = [(start, classes[label]) for start, _, label in found]
     for tag in sorted(set(tags.tokens) - {label for _, label in placed}):
         scores = evidence.which[:, classes.index(tag)] + np.minimum(evidence.active, 0)

@@ -98,9 +98,6 @@ class Evidence:
         routes = [self._search(self.independent, label) for label in labels[:, None]]
         return Route(sum(r.score for r in routes), sorted(s for r in routes for s in r.segments))
 
-    def best_events(self, allowed: np.ndarray | bool = True) -> Route:
-        return self.class_by_class(allowed) if self.settings.overlap else self.one_at_a_time(allowed)
-
     def unaided(self, start: int, end: int, label: int) -> float:
         """An event's score without the frame bonus, which over many frames can make one out of a hum."""
         bonus = self.settings.frame_weight * self.settings.frame_bonus * (end - start)
@@ -113,6 +110,7 @@ class Evidence:
 
 
 def decode_events(evidence: Evidence) -> Decoded:
-    settings, found = evidence.settings, evidence.best_events().segments
+    settings = evidence.settings
+    found = (evidence.class_by_class() if settings.overlap else evidence.one_at_a_time()).segments
     spans = (evidence.span(*segment) for segment in found if evidence.unaided(*segment) >= settings.min_score)
     return Decoded([span for span in spans if span.confidence >= settings.min_confidence])

@@ -133,6 +133,7 @@ class ClusterSettings(Settings):
 class SearchSettings(Settings):
     kind: Literal["search"] = "search"
     overlap: bool = Field(False, description="Search each class by itself, so that events may overlap")
+    align_overlap: bool = Field(False, description="In aligning a sequence, let its events overlap")
     frame_weight: float = Field(0.15, gt=0, description="Under one, since neighbouring frames say the same")
     frame_bonus: float = Field(2.0, description="Added to each frame's log-odds against background")
     edge_weight: float = Field(1.0, ge=0, description="Of the onset and offset scores")

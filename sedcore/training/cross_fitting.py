@@ -27,7 +27,7 @@ from sedcore.training.loop import Fit
 
 OBJECTIVE = FrameLossSettings(kind="frames", crop_frames=96, background_share=0.3, empty_share=0)
 ALIGNING = SearchSettings(frame_weight=0.2, frame_bonus=0, edge_weight=0.5)
-ALIGNING_WITH_OVERLAP = ALIGNING.model_copy(update={"overlap": True, "frame_bonus": 1})
+ALIGNING_WITH_OVERLAP = ALIGNING.model_copy(update={"align_overlap": True, "frame_bonus": 1})
 DETECTING = [
     SearchSettings(overlap=overlap, frame_weight=0.2, frame_bonus=1.5, event_bonus=bonus, min_score=-100)
     for overlap in (False, True)

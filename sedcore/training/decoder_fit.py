@@ -7,11 +7,42 @@ from typing import Any
 from sedcore.alignment.agreement import agreement
 from sedcore.alignment.clips import Events, events_of
 from sedcore.decoding.events import Evidence, decode_events
+from sedcore.labels.chain import OVERLAPPING_SHARE, overlapping_share
+from sedcore.labels.table import LabelTable
+from sedcore.model import Model
+from sedcore.recipes.choose import Choice
 from sedcore.recipes.schema import FITTED_DECODER_VALUES, SearchSettings
+from sedcore.sharding import first_within
+from sedcore.training.crops import event_rows
+from sedcore.training.job import TrainingJob
 
+MOST_FRAMES = 40_000
 SWEEPS = 2
 # A change must gain this many times 1 / sqrt(events), so that few clips leave the defaults as they are.
 LEAST_GAIN = 0.06
+
+
+def fit_model_decoder(job: TrainingJob, model: Model, labels: LabelTable) -> None:
+    """Change the decoder in the model's card to suit the job's data. `labels` are what the model learned."""
+    decoder, choices = model.card.recipe.decoder, model.card.choices
+    if not (job.recipe.adapts and isinstance(decoder, SearchSettings)):
+        return
+    shuffled = sorted(job.validation_clips, key=lambda clip: clip.content)
+    clips = first_within(shuffled, MOST_FRAMES, lambda clip: model.clock.frame_count(clip.seconds))
+    if any(labels[clip.name].events for clip in clips):
+        numbers = {label: index for index, label in enumerate(job.classes)}
+        reference = [event_rows(labels[clip.name], numbers, model.clock) for clip in clips]
+        heard = [evidence for evidence, _ in model.evidence(model.stored(clips, job.work))]
+        fitted, before, after = fit_decoder(heard, reference, job.fitted)
+        reason = f"agreement with the validation clips goes from {before:.0%} to {after:.0%}"
+        changed = {f"decoder.{name}": value for name, value in fitted if value != getattr(decoder, name)}
+        choices = [choice for choice in choices if choice.setting not in changed]
+        choices += [Choice(setting=setting, value=value, reason=reason) for setting, value in changed.items()]
+        decoder = fitted
+    if overlapping_share(labels) > OVERLAPPING_SHARE:
+        decoder = decoder.model_copy(update={"align_overlap": True})
+    recipe = model.card.recipe.model_copy(update={"decoder": decoder})
+    model.card = model.card.model_copy(update={"recipe": recipe, "choices": choices})
 
 
 def fit_decoder(

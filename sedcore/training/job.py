@@ -112,7 +112,7 @@ class TrainingJob(BaseModel, frozen=True):
             card = read_card(folder)
         except InputError:
             return False
-        fitted = {"decoder": set(self.fitted)}
+        fitted = {"decoder": {*self.fitted, "align_overlap"}}
         is_same = card.recipe.model_dump(exclude=fitted) == self.recipe.model_dump(exclude=fitted)
         is_same = is_same and card.data.fingerprint == self.fingerprint
         return is_same and card.history == self.history() and (folder / card.weights).is_file()

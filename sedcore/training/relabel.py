@@ -4,7 +4,6 @@ import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import accumulate
 from pathlib import Path
 from typing import cast
 
@@ -19,6 +18,7 @@ from sedcore.labels.table import LabelKind, LabelTable
 from sedcore.model import Features, Model
 from sedcore.recipes.choose import Choice
 from sedcore.recipes.schema import AlignStage, FrameNetSettings
+from sedcore.sharding import first_within
 from sedcore.training.contest import best_candidate
 from sedcore.training.crops import event_rows
 from sedcore.training.cross_fitting import Setup
@@ -66,7 +66,7 @@ def align_labels(
 
 
 def _first_frames(examples: list[Example], frames: int) -> list[Example]:
-    return examples[: 1 + sum(end < frames for end in accumulate(example.frames for example in examples))]
+    return first_within(examples, frames, lambda example: example.frames)
 
 
 class _NetworkAligner:

@@ -1,15 +1,12 @@
 """Running a job's stages, and publishing the model that they leave."""
 
 from collections import Counter
-from collections.abc import Sequence
-from itertools import accumulate
 from pathlib import Path
 
 import safetensors.torch
 import torch
 from filelock import FileLock
 
-from sedcore.audio.survey import Clip
 from sedcore.card import ModelCard, TrainingData
 from sedcore.detection.drift import Profile
 from sedcore.detection.recordings import detect_stored, hear_stored
@@ -31,8 +28,8 @@ from sedcore.model import Model, save_weights, weights_of
 from sedcore.networks.build import build_network
 from sedcore.recipes.choose import Choice
 from sedcore.recipes.schema import KEEP_ANY_MODEL, AlignStage, DetectStage, FitStage, Recipe, TagStage
-from sedcore.training.crops import event_rows
-from sedcore.training.decoder_fit import fit_decoder
+from sedcore.sharding import first_within
+from sedcore.training.decoder_fit import fit_model_decoder
 from sedcore.training.examples import Example
 from sedcore.training.job import STAGE_CHOICES, STAGE_DONE, STAGE_LABELS, TrainingJob
 from sedcore.training.loop import CHECKPOINT, Fit
@@ -41,7 +38,6 @@ from sedcore.training.unlabelled import detect_unlabelled, tag_unlabelled
 
 WEIGHTS = "network.safetensors"
 PROFILE_CLIPS, PROFILE_SECONDS = 400, 4000
-DECODER_FIT_FRAMES = 40_000
 
 
 def run_stage(job: TrainingJob, index: int, *, device: str = "auto", threads: int | None = None) -> None:
@@ -86,7 +82,7 @@ def _relabel(
         case TagStage():
             return tag_unlabelled(job, model, labels), []
         case DetectStage():
-            _fit_decoder(job, model, labels)
+            fit_model_decoder(job, model, labels)
             return detect_unlabelled(job, stage, model, labels), []
 
 
@@ -143,31 +139,6 @@ def _model(job: TrainingJob, recipe: Recipe) -> Model:
     return Model(card, Extractor(recipe.features), network)
 
 
-def _fit_decoder(job: TrainingJob, model: Model, labels: LabelTable) -> None:
-    """Change the model's decoder to suit the validation clips. `labels` are those that it learned from."""
-    shuffled = sorted(job.validation_clips, key=lambda clip: clip.content)
-    clips = _first_seconds(shuffled, DECODER_FIT_FRAMES * model.clock.frame_seconds)
-    if not (job.fitted and any(labels[clip.name].events for clip in clips)):
-        return
-    numbers = {label: index for index, label in enumerate(job.classes)}
-    reference = [event_rows(labels[clip.name], numbers, model.clock) for clip in clips]
-    heard = [evidence for evidence, _ in model.evidence(model.stored(clips, job.work))]
-    decoder, before, after = fit_decoder(heard, reference, job.fitted)
-    reason = f"agreement with the validation clips goes from {before:.0%} to {after:.0%}"
-    changed = {
-        f"decoder.{name}": value for name, value in decoder if value != getattr(heard[0].settings, name)
-    }
-    choices = [choice for choice in model.card.choices if choice.setting not in changed]
-    choices += [Choice(setting=setting, value=value, reason=reason) for setting, value in changed.items()]
-    recipe = model.card.recipe.model_copy(update={"decoder": decoder})
-    model.card = model.card.model_copy(update={"recipe": recipe, "choices": choices})
-
-
-def _first_seconds(clips: Sequence[Clip], seconds: float) -> list[Clip]:
-    ends = accumulate(clip.seconds for clip in clips)
-    return [clip for clip, end in zip(clips, ends, strict=True) if end - clip.seconds < seconds]
-
-
 def _check_learned(held_out: LabelTable, found: LabelTable) -> None:
     test = against_chance(list(held_out.values()), [found[name] for name in held_out])
     if not test.passed:
@@ -182,7 +153,7 @@ def _check_learned(held_out: LabelTable, found: LabelTable) -> None:
 def publish_model(job: TrainingJob, out: Path, *, device: str = "auto") -> ModelCard:
     """Write the model folder from the last stage, with its scores on the validation clips."""
     model, clips = _model(job, job.recipe).to(pick_device(device)), job.validation_clips
-    _fit_decoder(job, model, job.labels_before(len(job.recipe.stages)))
+    fit_model_decoder(job, model, job.labels_before(len(job.recipe.stages)))
     held_out = {clip.name: job.labels[clip.name] for clip in clips}
     seconds = {clip.name: clip.seconds for clip in clips}
     found = detect_stored(model, clips, job.work)
@@ -190,7 +161,7 @@ def publish_model(job: TrainingJob, out: Path, *, device: str = "auto") -> Model
         _check_learned(held_out, found)
     counts = tally(held_out, found, ScoringSettings(), seconds).counts
     shuffled = sorted(job.clips, key=lambda clip: clip.content)[:PROFILE_CLIPS]
-    sample = _first_seconds(shuffled, PROFILE_SECONDS)
+    sample = first_within(shuffled, PROFILE_SECONDS, lambda clip: clip.seconds)
     heard = hear_stored(model, sorted(sample, key=lambda clip: clip.seconds), job.work)
     profile = Profile.of(list(heard.values()))
     model.card = model.card.model_copy(

@@ -20,12 +20,13 @@ from sedcore.decoding.spans import Decoded
 from sedcore.devices import pick_device
 from sedcore.errors import InputError, refuse
 from sedcore.features.extract import Extractor
-from sedcore.files import claim_folder, file_digest, write_bytes, write_json
+from sedcore.files import claim_folder, file_digest, json_bytes, write_bytes
 from sedcore.labels.table import ClipLabels, Event, LabelKind
 from sedcore.networks.base import FrameOutput, Network
 from sedcore.networks.build import build_network
 from sedcore.networks.frame_net import FrameNet, Heads
 from sedcore.networks.inference import frame_outputs
+from sedcore.outputs import Guard
 from sedcore.recipes.load import apply_changes
 from sedcore.recipes.schema import Recipe
 from sedcore.retraining.registry import model_folder
@@ -80,7 +81,8 @@ class Model(nn.Module):
         save_weights(unnamed, weights_of(self))
         weights = unnamed.replace(folder / f"weights-{file_digest(unnamed)[:12]}.safetensors")
         self.card = self.card.model_copy(update={"weights": weights.name})
-        write_json(folder / CARD_FILE, self.card, indent=2)
+        # The caller has checked the folder. Recorded as it is written, the card stays ours after a crash.
+        Guard(overwrite=True).within(folder).write(folder / CARD_FILE, json_bytes(self.card, indent=2))
         for stale in set(folder.glob("weights-*.safetensors")) - {weights}:
             stale.unlink()
         return self.card

@@ -41,7 +41,7 @@ def job_for(corpus, work, recipe, changes, clips=None):
         ("strong-crnn", (501, 40), [128] * 3, 2 * 128, [(32, 2)], 10),
         ("weak-attention", (313, 64), [128] * 8 + [256], 256, [(128, 1)] * 2, 20),
         ("two-pass-mel", (501, 64), [64] * 3, 64, [(64, 1)], 10),
-        ("two-pass-cqt", (431, 84), [84] * 3, 2 * 84, [(84, 1)], 10),
+        ("two-pass-cqt", (431, 84), [84] * 3, 84, [(84, 1)], 10),
     ],
 )
 def test_each_network_has_its_published_shape(name, features, kernels, bottleneck, grus, outputs):

@@ -76,9 +76,11 @@ def test_an_exported_graph_is_valid_and_names_its_classes(model, exported):
     assert b"site-packages" not in exported.read_bytes()
 
 
-def test_onnxruntime_agrees_with_torch(model, corpus, exported):
+def test_onnxruntime_agrees_with_torch(model, corpus, exported, monkeypatch):
     onnxruntime = pytest.importorskip("onnxruntime", reason="ONNX Runtime has no build for this Python")
     session = onnxruntime.InferenceSession(exported)
+    # The graph reads any input whole.
+    monkeypatch.setattr(model._model.network, "longest_whole", 1000)
     clips = [
         soundfile.read(path, dtype="float32")[0] for path in sorted((corpus / "test/audio").iterdir())[:6]
     ]

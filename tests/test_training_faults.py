@@ -68,6 +68,16 @@ def test_padding_does_not_change_the_events(tiny_model, corpus, dither):
         np.testing.assert_allclose(found.onset, plain.onset, atol=0.2)
 
 
+def test_padded_clips_train_as_well_as_plain_ones(corpus, tmp_path):
+    (tmp_path / "audio").mkdir()
+    for path in (corpus / "train/audio").iterdir():
+        samples, rate = soundfile.read(path)
+        soundfile.write(tmp_path / "audio" / path.name, np.pad(samples, (0, 3 * rate)), rate)
+    model = seqsed.train(tmp_path / "audio", corpus / "train/sequence.tsv", tmp_path / "model", changes=TINY)
+    scores = seqsed.evaluate(corpus / "train/strong.tsv", model.detect(tmp_path / "audio"))
+    assert scores["event"]["micro"]["f"] > 0.6
+
+
 def test_events_in_digital_silence_keep_their_contrast():
     extractor, samples = Extractor(FeatureSettings()), np.zeros(80_000, np.float32)
     samples[16_000:32_000] = np.sin(np.arange(16_000))

@@ -2,17 +2,18 @@
 
 import numpy as np
 
+from sedcore.features.activity import band_floor
+
 # Digital silence and 16-bit dither stay under this RMS.
-DEAD_RMS = 2 / 2**15
-# The real background must stand this many times higher, or the recording is just quiet.
-LEAST_STEP = 4
+DEAD_RMS = 1.2 / 2**15
+# Nearly all the rest must stand this many times higher. A quiet recording has every level in between.
+LEAST_STEP, QUIET_QUANTILE = 8, 0.005
 # Events in silence are short. Only a run of sound this long, in rows, has a background of its own.
 LEAST_LIVE_ROWS = 150
-QUIET_SHARE = 0.2
 
 
 def silence_filled(rows: np.ndarray, samples: np.ndarray, hop: int, window: int) -> np.ndarray:
-    """Feature `rows`, one for each `hop` of `samples`, with the quietest real ones in place of dead ones."""
+    """Feature `rows`, one for each `hop` of `samples`, with the real noise floor in place of dead ones."""
     whole = samples[: len(samples) // hop * hop].reshape(-1, hop)
     power = np.einsum("ij,ij->i", whole, whole) / hop
     is_dead = power < DEAD_RMS**2
@@ -25,9 +26,8 @@ def silence_filled(rows: np.ndarray, samples: np.ndarray, hop: int, window: int)
     if np.diff(np.flatnonzero(np.pad(is_dead, 1, constant_values=True))).max() <= LEAST_LIVE_ROWS:
         return rows
     live = np.flatnonzero(~is_dead[: len(power)])
-    quiet = np.sort(live[np.argsort(rows[live].mean(axis=1))[: round(QUIET_SHARE * len(live))]])
-    if np.median(power[quiet]) < (LEAST_STEP * DEAD_RMS) ** 2:
+    if np.quantile(power[live], QUIET_QUANTILE) < (LEAST_STEP * DEAD_RMS) ** 2:
         return rows
     filled = rows.copy()
-    filled[is_dead] = rows[np.resize(quiet, is_dead.sum())]
+    filled[is_dead] = band_floor(rows[live])
     return filled

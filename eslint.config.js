@@ -8,5 +8,5 @@ export default defineConfig(
   { rules: { eqeqeq: "error", "no-var": "error", "prefer-const": "error" } },
   { files: ["seqsed/**/*.js", "sedcore/**/*.js"], languageOptions: { globals: globals.browser } },
   // Inlined into reports as a classic script, where it cannot import.
-  { files: ["sedcore/report/templates/page.js"], languageOptions: { sourceType: "script" } },
+  { files: ["seqsed/reports/templates/page.js"], languageOptions: { sourceType: "script" } },
 );

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from sedcore.files import read_json, write_json
+from sedcore.base.files import read_json, write_json
 
 type Figures = dict[str, float]
 FORMATS = {

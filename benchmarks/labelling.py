@@ -13,11 +13,11 @@ import seqsed
 from benchmarks.harness import kept, print_table
 from sedcore.audio.find import find_audio
 from sedcore.audio.survey import probe
-from sedcore.labelling.assistant import Assistant
 from sedcore.labels.read import read_labels
 from sedcore.labels.table import LabelKind
 from sedcore.labels.write import write_labels
-from sedcore.model import Model
+from sedcore.models.model import Model
+from seqsed.web.assistant import Assistant
 
 SIZES = (4, 8, 16, 32)
 SEEDS = (0, 1, 2)

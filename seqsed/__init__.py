@@ -2,10 +2,10 @@
 
 from typing import TYPE_CHECKING, Any
 
-from sedcore.errors import InputError, SeqsedError
+from sedcore.base.errors import InputError, SeqsedError
 
 if TYPE_CHECKING:
-    from sedcore.api import Detector, evaluate, load, read_labels, train, write_labels
+    from seqsed.api.functions import Detector, evaluate, load, read_labels, train, write_labels
 
 __all__ = [
     "Detector",
@@ -26,7 +26,7 @@ def __getattr__(name: str) -> Any:
     from seqsed.environment import set_defaults
 
     set_defaults()
-    from sedcore import api
+    from seqsed.api import functions as api
 
     return getattr(api, name)
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from sedcore.outputs import is_stream, real_path
+from sedcore.base.outputs import is_stream, real_path
 from seqsed.console import say
 
 

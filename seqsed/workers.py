@@ -19,7 +19,7 @@ ENVIRONMENT = {
 }
 # What each kind of flow imports on its workers. None of it may start CUDA, which a fork would break.
 MIXING = ("seqsed.tasks.mixing",)
-DETECTING = ("seqsed.tasks.trial", "sedcore.detection.recordings")
+DETECTING = ("seqsed.tasks.trial", "sedcore.models.recordings")
 TRAINING = ("sedcore.training.stages", "sedcore.features.filters", "seqsed.tasks.training")
 
 

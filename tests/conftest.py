@@ -16,16 +16,16 @@ from click.testing import CliRunner
 from hypothesis import settings
 from playwright.sync_api import sync_playwright
 
-from sedcore import api
 from sedcore.audio.find import find_audio
-from sedcore.detection.recordings import detect_files
-from sedcore.errors import InputError, SeqsedError
+from sedcore.base.errors import InputError, SeqsedError
 from sedcore.mixing.plan import make_plan, read_banks
 from sedcore.mixing.render import save_plan, write_clips
 from sedcore.mixing.settings import MixSettings
 from sedcore.mixing.sources import ROLES, store_sources
 from sedcore.mixing.synthetic import write_synthetic_bank
+from sedcore.models.recordings import detect_files
 from sedcore.training.stages import run_job
+from seqsed.api import functions as api
 from seqsed.cli.main import seqsed as command_group
 from seqsed.environment import NO_USAGE_REPORTS
 

@@ -11,18 +11,18 @@ from sedcore.alignment.clips import OrderedClip
 from sedcore.alignment.priors import Priors
 from sedcore.alignment.starts import STARTS, Starts
 from sedcore.datasets.corpus import read_corpus
-from sedcore.decoding.alignment import align_clip
-from sedcore.decoding.durations import fit_durations
-from sedcore.decoding.events import Evidence, FrameScores
 from sedcore.labels.read import read_labels
 from sedcore.labels.table import ClipLabels, Event, LabelKind
 from sedcore.labels.write import write_labels
 from sedcore.metrics.counts import ScoringSettings
 from sedcore.metrics.evaluate import evaluate
-from sedcore.model import Model
-from sedcore.recipes.schema import FITTED_DECODER_VALUES, SearchSettings
+from sedcore.models.decoding.alignment import align_clip
+from sedcore.models.decoding.durations import fit_durations
+from sedcore.models.decoding.events import Evidence, FrameScores
+from sedcore.models.model import Model
 from sedcore.training.decoder_fit import fit_decoder
 from sedcore.training.job import plan_training
+from sedcore.training.recipes.schema import FITTED_DECODER_VALUES, SearchSettings
 
 BANDS, CLASSES, RATE = 32, 3, 8000
 CONTEST = [

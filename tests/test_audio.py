@@ -13,10 +13,10 @@ from conftest import detected
 from sedcore.audio.find import find_audio
 from sedcore.audio.read import read_audio
 from sedcore.audio.survey import probe, survey
-from sedcore.errors import InputError
+from sedcore.base.errors import InputError
 from sedcore.labels.read import read_labels
 from sedcore.metrics.evaluate import evaluate
-from sedcore.model import Model
+from sedcore.models.model import Model
 
 FORMATS = [
     *((".wav", "WAV", subtype) for subtype in ("PCM_U8", "PCM_16", "PCM_24", "PCM_32", "FLOAT")),

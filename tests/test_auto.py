@@ -9,18 +9,18 @@ import pytest
 import soundfile
 from conftest import detected, mix_here, seqsed, train
 
+from sedcore.alignment.recordings import align_files
 from sedcore.audio.find import find_audio
 from sedcore.audio.read import read_audio
+from sedcore.base.errors import InputError
 from sedcore.datasets.corpus import read_corpus
-from sedcore.detection.aligning import align_files
-from sedcore.errors import InputError
 from sedcore.labels.read import read_labels
 from sedcore.labels.table import ClipLabels, Event, LabelKind
 from sedcore.labels.write import write_labels
 from sedcore.metrics.counts import ScoringSettings
 from sedcore.metrics.evaluate import evaluate
 from sedcore.mixing.settings import MixSettings
-from sedcore.model import Features, Model
+from sedcore.models.model import Features, Model
 from sedcore.training.job import plan_training
 
 SMALL = [

@@ -16,8 +16,8 @@ import pytest
 import soundfile
 from conftest import COMMAND, SET_TINY, Up, eventually, mix_here, processes_with, seqsed
 
-from sedcore.card import read_card
 from sedcore.mixing.settings import MixSettings
+from sedcore.models.card import read_card
 
 DASK = str(Path(sys.executable).with_name("dask"))
 MIXING = MixSettings(clips=60, clip_seconds=5, min_events=1, max_events=2)

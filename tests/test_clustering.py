@@ -4,15 +4,15 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sedcore.decoding.clustering import (
+from sedcore.models.decoding.clustering import (
     assign_to_spikes,
     decode_by_clustering,
     foreground_frames,
     greedy_spikes,
 )
-from sedcore.decoding.spans import Spike
-from sedcore.networks.base import FrameOutput
-from sedcore.recipes.schema import ClusterSettings
+from sedcore.models.decoding.spans import Spike
+from sedcore.models.networks.base import FrameOutput
+from sedcore.training.recipes.schema import ClusterSettings
 
 PEARSON, EUCLIDEAN = (ClusterSettings(kind="cluster", distance=name) for name in ("pearson", "euclidean"))
 

@@ -12,8 +12,8 @@ import pytest
 import soundfile
 from conftest import SET_TINY, processes_with, seqsed
 
-from sedcore.card import read_card
 from sedcore.labels.read import read_labels
+from sedcore.models.card import read_card
 
 DEMO = ("demo", "--out", "out", *SET_TINY)
 

@@ -6,9 +6,9 @@ import pytest
 import yaml
 from conftest import mix_here, seqsed
 
-from sedcore.comparison.request import CompareRequest
-from sedcore.errors import InputError
+from sedcore.base.errors import InputError
 from sedcore.mixing.settings import MixSettings
+from seqsed.operations.comparison.request import CompareRequest
 
 BRIEF = [
     "training.epochs=1",

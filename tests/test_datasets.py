@@ -13,11 +13,11 @@ import pytest
 import soundfile
 from conftest import mix_here, seqsed
 
+from sedcore.base.errors import InputError
+from sedcore.base.files import claim_folder
 from sedcore.datasets.corpus import read_corpus
 from sedcore.datasets.fetch import fetch, find_dataset
 from sedcore.datasets.layouts import published_source
-from sedcore.errors import InputError
-from sedcore.files import claim_folder
 from sedcore.labels.read import read_labels
 from sedcore.mixing.bank import read_bank
 from sedcore.mixing.settings import MixSettings

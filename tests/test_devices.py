@@ -11,8 +11,8 @@ from benchmarks.speed.gpu import step_seconds
 from sedcore.datasets.corpus import read_corpus
 from sedcore.features.extract import Extractor, store_features
 from sedcore.features.settings import FeatureSettings
-from sedcore.losses.base import Batch
 from sedcore.training.job import plan_training
+from sedcore.training.losses.base import Batch
 from sedcore.training.stages import prepared_fit
 
 # Its tensors have shapes and no values. Like a GPU's, they refuse to mix with the CPU's.

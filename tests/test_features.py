@@ -9,12 +9,12 @@ from hypothesis import strategies as st
 
 from sedcore.audio.find import find_audio
 from sedcore.audio.read import read_audio
+from sedcore.audio.store import ArrayStore
 from sedcore.audio.survey import survey
-from sedcore.clock import Clock
+from sedcore.base.clock import Clock
 from sedcore.features.extract import Extractor, store_features
 from sedcore.features.settings import FeatureSettings
-from sedcore.recipes.load import load_recipe
-from sedcore.store import ArrayStore
+from sedcore.training.recipes.load import load_recipe
 
 
 def sound(corpus, rate):

@@ -14,7 +14,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from test_labels import tables
 
-from sedcore.errors import InputError
+from sedcore.base.errors import InputError
 from sedcore.labels.names import matched
 from sedcore.labels.read import read_labels, read_labels_for
 from sedcore.labels.table import ClipLabels, Event, Format, LabelKind

@@ -10,10 +10,10 @@ import pytest
 import soundfile
 from conftest import invoke
 
-from sedcore.detection import batch
-from sedcore.errors import InputError
+from sedcore.base.errors import InputError
 from sedcore.labels.read import read_labels
 from seqsed.flows import detect as flow
+from seqsed.operations.detection import batch
 
 
 @pytest.fixture

@@ -12,12 +12,12 @@ from hypothesis import strategies as st
 from playwright.sync_api import expect
 from test_labels import labels as label_names
 
-from sedcore.card import read_card
-from sedcore.errors import InputError
-from sedcore.labelling.project import Project
-from sedcore.labelling.table_file import TableFile
+from sedcore.base.errors import InputError
 from sedcore.labels.read import read_labels
 from sedcore.labels.table import ClipLabels, LabelKind
+from sedcore.models.card import read_card
+from seqsed.storage.label_project import Project
+from seqsed.storage.table_file import TableFile
 
 HOSTILE = "<img src=x>, =1"
 

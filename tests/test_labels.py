@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sedcore.clock import Clock
-from sedcore.errors import InputError
+from sedcore.base.clock import Clock
+from sedcore.base.errors import InputError
 from sedcore.labels.checks import lookalike_labels, misfit, rows_without_audio
 from sedcore.labels.read import read_labels
 from sedcore.labels.table import ClipLabels, Event, LabelKind, boundary_fault, reduce_table

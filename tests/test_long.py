@@ -11,23 +11,23 @@ from conftest import TINY, detected, mix_here
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sedcore import api
+from sedcore.alignment.recordings import align_files
 from sedcore.audio.survey import Clip
-from sedcore.card import read_card
-from sedcore.decoding import lattice
-from sedcore.detection.aligning import align_files
-from sedcore.detection.batch import Batch
-from sedcore.excerpts import overlapping, stitch
+from sedcore.features.excerpts import overlapping, stitch
 from sedcore.features.extract import Extractor, feature_blocks
 from sedcore.features.settings import FeatureSettings
 from sedcore.labels.read import read_labels
 from sedcore.labels.table import ClipLabels, Event, LabelKind, reduce_table
 from sedcore.labels.write import write_labels
-from sedcore.losses.alignment import chain_posteriors
 from sedcore.metrics.evaluate import evaluate
 from sedcore.mixing.settings import MixSettings
-from sedcore.model import Model
+from sedcore.models.card import read_card
+from sedcore.models.decoding import lattice
+from sedcore.models.model import Model
+from sedcore.training.losses.alignment import chain_posteriors
 from sedcore.training.parts import in_parts
+from seqsed.api import functions as api
+from seqsed.operations.detection.batch import Batch
 
 NAME = "train_00000.wav"
 lengths = st.lists(st.tuples(st.integers(0, 40), st.integers(1, 90), st.sampled_from("ab")), max_size=15)

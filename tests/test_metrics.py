@@ -6,7 +6,7 @@ from conftest import seqsed
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sedcore.errors import InputError
+from sedcore.base.errors import InputError
 from sedcore.labels.table import ClipLabels, Event, LabelKind
 from sedcore.metrics.counts import ScoringSettings
 from sedcore.metrics.evaluate import evaluate, tally

@@ -9,9 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sedcore.audio.find import find_audio
+from sedcore.audio.sharding import even_shards
 from sedcore.audio.survey import remember, survey
-from sedcore.errors import InputError
-from sedcore.folders import LABEL_FILES
+from sedcore.base.errors import InputError
+from sedcore.base.folders import LABEL_FILES
 from sedcore.labels.read import read_labels
 from sedcore.labels.table import reduce_table
 from sedcore.mixing.bank import read_bank, split_bank
@@ -19,7 +20,6 @@ from sedcore.mixing.plan import read_banks
 from sedcore.mixing.render import write_clips
 from sedcore.mixing.settings import MixSettings
 from sedcore.mixing.sources import prepare_event, prepare_scene, source_store
-from sedcore.sharding import even_shards
 
 
 def audio_bytes(out):

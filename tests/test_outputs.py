@@ -11,16 +11,16 @@ import pytest
 from conftest import invoke, mix_here
 
 import seqsed
-from sedcore.detection.batch import Batch
-from sedcore.detection.delivery import Delivery
-from sedcore.errors import InputError
-from sedcore.files import OWNER_MARK, RECORD_FILE
-from sedcore.folders import MODEL, RUN
+from sedcore.base.errors import InputError
+from sedcore.base.files import OWNER_MARK, RECORD_FILE
+from sedcore.base.folders import MODEL, RUN
+from sedcore.base.outputs import Guard
 from sedcore.labels.read import read_labels
 from sedcore.mixing.settings import MixSettings
-from sedcore.model import Model
-from sedcore.outputs import Guard
+from sedcore.models.model import Model
 from seqsed.cli.direct import _detect_here
+from seqsed.operations.detection.batch import Batch
+from seqsed.operations.detection.delivery import Delivery
 
 HAND_MADE = "filename\tevent_sequence\nclip1.flac\tengine,alarm,spray,horn\n"
 CORRECTION = "0.5\t1.5\tcorrected\n"

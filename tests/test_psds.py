@@ -4,8 +4,8 @@ import warnings
 import numpy as np
 import pytest
 
-from sedcore.clock import Clock
-from sedcore.errors import InputError
+from sedcore.base.clock import Clock
+from sedcore.base.errors import InputError
 from sedcore.labels.table import ClipLabels, Event
 from sedcore.metrics.psds import import_psds, psds, score_files, score_table
 

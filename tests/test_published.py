@@ -5,19 +5,19 @@ import pytest
 import torch
 from conftest import detected, train
 
+from sedcore.base.errors import InputError
 from sedcore.datasets.corpus import partly_labelled, read_corpus
-from sedcore.decoding.threshold import decode_by_threshold
-from sedcore.errors import InputError
 from sedcore.features.extract import Extractor
 from sedcore.labels.read import read_labels
-from sedcore.losses.tags import TagLoss, clip_probabilities
 from sedcore.metrics.evaluate import evaluate
-from sedcore.model import Model
-from sedcore.networks.build import build_network
-from sedcore.recipes.load import load_recipe
-from sedcore.recipes.schema import ThresholdSettings
+from sedcore.models.decoding.threshold import decode_by_threshold
+from sedcore.models.model import Model
+from sedcore.models.networks.build import build_network
 from sedcore.training.examples import Example
 from sedcore.training.job import plan_training
+from sedcore.training.losses.tags import TagLoss, clip_probabilities
+from sedcore.training.recipes.load import load_recipe
+from sedcore.training.recipes.schema import ThresholdSettings
 from sedcore.training.unlabelled import best_thresholds
 
 SYSTEMS = ["ctc-cluster", "strong-crnn", "weak-attention", "two-pass-mel", "two-pass-cqt"]

@@ -10,15 +10,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from sedcore.audio.store import ArrayStore
 from sedcore.audio.survey import Clip
+from sedcore.base.errors import InputError
 from sedcore.datasets.corpus import Corpus
-from sedcore.detection.drift import Heard, Profile, drift
-from sedcore.errors import InputError
 from sedcore.labels.table import ClipLabels, Event, LabelKind, reduce_table
-from sedcore.retraining.gate import Champion, judge
-from sedcore.retraining.registry import Registry, Version, model_folder
-from sedcore.retraining.sides import Sides
-from sedcore.store import ArrayStore
+from sedcore.models.drift import Heard, Profile, drift
+from seqsed.operations.retraining.gate import Champion, judge
+from seqsed.operations.retraining.sides import Sides
+from seqsed.storage.registry import Registry, Version, model_folder
 
 
 def timed(*labels, confidence=0.9):

@@ -8,7 +8,7 @@ import pytest
 import soundfile
 from conftest import mix_here, seqsed
 
-from sedcore.errors import InputError
+from sedcore.base.errors import InputError
 from sedcore.labels.read import read_labels
 from sedcore.mixing.scaper_engine import import_scaper
 from sedcore.mixing.settings import MixSettings

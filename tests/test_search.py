@@ -8,16 +8,16 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sedcore.decoding.chains import IMPOSSIBLE, Link, best_chain, never_empty, start_scores
-from sedcore.decoding.durations import LONGEST, fit_durations
-from sedcore.decoding.events import Evidence, FrameScores, decode_events
-from sedcore.decoding.onset_order import place_onsets
-from sedcore.decoding.search import best_events
 from sedcore.labels.chain import chain_of
 from sedcore.labels.table import ClipLabels, LabelKind
-from sedcore.losses.alignment import chain_posteriors, tag_posteriors
-from sedcore.networks.frame_net import FrameNet
-from sedcore.recipes.load import load_recipe
+from sedcore.models.decoding.chains import IMPOSSIBLE, Link, best_chain, never_empty, start_scores
+from sedcore.models.decoding.durations import LONGEST, fit_durations
+from sedcore.models.decoding.events import Evidence, FrameScores, decode_events
+from sedcore.models.decoding.onset_order import place_onsets
+from sedcore.models.decoding.search import best_events
+from sedcore.models.networks.frame_net import FrameNet
+from sedcore.training.losses.alignment import chain_posteriors, tag_posteriors
+from sedcore.training.recipes.load import load_recipe
 
 FRAMES, COLUMNS = 6, 2
 seeds = st.integers(0, 10**6)

@@ -18,10 +18,10 @@ import pytest
 import soundfile
 from conftest import SET_TINY, TINY, Up, eventually, seqsed
 
-from sedcore.card import read_card
 from sedcore.labels.read import read_labels
 from sedcore.labels.table import LabelKind
 from sedcore.labels.write import write_labels
+from sedcore.models.card import read_card
 
 PREFECT = str(Path(sys.executable).with_name("prefect"))
 RETRAIN = ["retrain", "audio", "--labels=labels.tsv", "--registry=registry", "--workers=1", *SET_TINY]

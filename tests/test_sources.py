@@ -12,9 +12,9 @@ from sedcore.audio.survey import Clip
 from sedcore.datasets.corpus import Corpus, partly_labelled, read_corpus
 from sedcore.datasets.sources import with_sources
 from sedcore.labels.table import ClipLabels, Event, classes_of
-from sedcore.retraining.registry import Registry
-from sedcore.retraining.round import Round
-from sedcore.retraining.sides import Sides
+from seqsed.operations.retraining.round import Round
+from seqsed.operations.retraining.sides import Sides
+from seqsed.storage.registry import Registry
 
 
 def corpus_of(labels, sources=()):

@@ -6,8 +6,8 @@ import pytest
 from conftest import seqsed
 
 from sedcore.labels.read import read_labels
-from sedcore.retraining.registry import Registry
-from sedcore.retraining.sides import Sides
+from seqsed.operations.retraining.sides import Sides
+from seqsed.storage.registry import Registry
 
 FRAME_SECONDS = 0.064
 

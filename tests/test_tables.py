@@ -17,7 +17,7 @@ from praatio import textgrid
 from pympi.Elan import Eaf
 
 import seqsed
-from sedcore.errors import InputError
+from sedcore.base.errors import InputError
 from sedcore.labels.names import matched
 from sedcore.labels.read import read_labels, read_labels_for
 from sedcore.labels.table import ClipLabels, Event, Format, LabelKind, reduce_table

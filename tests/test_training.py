@@ -5,16 +5,16 @@ import pytest
 import torch
 from conftest import detected, train
 
+from sedcore.base.devices import first_free_slot
+from sedcore.base.errors import InputError
 from sedcore.datasets.corpus import read_corpus
-from sedcore.devices import first_free_slot
-from sedcore.errors import InputError
 from sedcore.labels.read import read_labels
 from sedcore.labels.table import LabelKind
 from sedcore.labels.write import write_labels
-from sedcore.model import Model
-from sedcore.recipes.load import load_recipe
+from sedcore.models.model import Model
 from sedcore.training.job import plan_training
 from sedcore.training.loop import Fit, read_ahead
+from sedcore.training.recipes.load import load_recipe
 
 BRIEF = ["training.epochs=3", "training.epoch_steps=3", "training.batch_size=4", "must_learn=false"]
 

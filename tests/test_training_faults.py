@@ -16,9 +16,9 @@ from sedcore.labels.read import read_labels
 from sedcore.labels.table import ClipLabels, LabelKind
 from sedcore.labels.write import write_labels
 from sedcore.metrics.chance import against_chance
-from sedcore.networks.build import build_network
-from sedcore.recipes.load import BUILT_IN, load_recipe
+from sedcore.models.networks.build import build_network
 from sedcore.training.job import plan_training
+from sedcore.training.recipes.load import BUILT_IN, load_recipe
 from sedcore.training.stages import prepared_fit
 
 

@@ -16,14 +16,14 @@ import seqsed
 from sedcore.audio.read import MonoStream, read_audio
 from sedcore.audio.survey import probe
 from sedcore.audio.write import encoded
-from sedcore.card import read_card
-from sedcore.detection.drift import Heard
-from sedcore.detection.fitness import vetted
-from sedcore.errors import InputError
+from sedcore.base.errors import InputError
 from sedcore.labels.read import read_labels
 from sedcore.labels.table import ClipLabels
 from sedcore.mixing.plan import read_banks
 from sedcore.mixing.settings import MixSettings
+from sedcore.models.card import read_card
+from sedcore.models.drift import Heard
+from sedcore.models.fitness import vetted
 
 RATE = 16_000
 rng = np.random.default_rng(0)

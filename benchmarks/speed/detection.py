@@ -13,9 +13,9 @@ from pathlib import Path
 import httpx
 
 from benchmarks.speed.timing import COMMAND, Inputs, Row, best_of, check, run, seconds_of, slower, span
-from sedcore.card import read_card
 from sedcore.labels.read import read_labels
 from sedcore.metrics.evaluate import evaluate
+from sedcore.models.card import read_card
 
 READ_AND_MEL = """
 import os, pathlib, sys

@@ -11,11 +11,11 @@ import torch
 from benchmarks.speed.timing import Inputs, Row, faster, seconds_of, span
 from sedcore.audio.find import find_audio
 from sedcore.datasets.corpus import read_corpus
-from sedcore.detection.recordings import detect_files
 from sedcore.features.extract import store_features
-from sedcore.model import Model
-from sedcore.recipes.schema import FitStage
+from sedcore.models.model import Model
+from sedcore.models.recordings import detect_files
 from sedcore.training.job import TrainingJob, plan_training
+from sedcore.training.recipes.schema import FitStage
 from sedcore.training.stages import prepared_fit
 
 STEPS, WARM_UP_STEPS = 100, 10

@@ -15,13 +15,13 @@ from threadpoolctl import threadpool_limits
 from benchmarks.harness import detect
 from benchmarks.speed.timing import Inputs, Row, best_of, check, faster, seconds_of, slower, timed
 from sedcore.audio.read import read_audio
-from sedcore.card import read_card
 from sedcore.features.extract import Extractor
 from sedcore.labels.read import read_labels
 from sedcore.labels.table import ClipLabels, LabelTable, classes_of
 from sedcore.metrics.evaluate import evaluate
-from sedcore.model import BATCH_CLIPS, Model
-from sedcore.recipes.load import load_recipe
+from sedcore.models.card import read_card
+from sedcore.models.model import BATCH_CLIPS, Model
+from sedcore.training.recipes.load import load_recipe
 
 CLIPS = 64
 PATIENCE_SECONDS = 20

@@ -11,11 +11,11 @@ from itertools import batched
 from pathlib import Path
 
 from sedcore.audio.find import find_audio
+from sedcore.audio.sharding import clip_shards, even_shards
 from sedcore.audio.survey import Clip, remember, survey
-from sedcore.files import WORK_FOLDER, claim_folder
+from sedcore.base.files import WORK_FOLDER, claim_folder
 from sedcore.mixing.settings import MixSettings
-from sedcore.recipes.load import load_recipe
-from sedcore.sharding import clip_shards, even_shards
+from sedcore.training.recipes.load import load_recipe
 
 FEATURES = load_recipe("auto").features
 WARM_UP_CLIPS, PEER_SHARD_CLIPS = 20, 250

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.ndimage import uniform_filter1d
 
-from sedcore.decoding.spans import Decoded
 from sedcore.features.activity import DYNAMIC_RANGE_DB
+from sedcore.models.decoding.spans import Decoded
 
 # A row for each event, in order of onset: its first frame, the frame after its last, and its class.
 type Events = np.ndarray

@@ -12,9 +12,9 @@ from scipy.fft import dct
 from scipy.ndimage import gaussian_filter1d
 
 from sedcore.alignment.clips import Events, OrderedClip
-from sedcore.decoding.chains import Link, best_chain, never_empty
-from sedcore.decoding.durations import fit_durations, fit_gaps
-from sedcore.decoding.stretches import stretches
+from sedcore.models.decoding.chains import Link, best_chain, never_empty
+from sedcore.models.decoding.durations import fit_durations, fit_gaps
+from sedcore.models.decoding.stretches import stretches
 
 STATES = 3
 CEPSTRA = 14

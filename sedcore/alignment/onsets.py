@@ -4,10 +4,10 @@ import numpy as np
 from scipy.ndimage import maximum_filter1d, uniform_filter1d
 
 from sedcore.alignment.clips import Events, OrderedClip
-from sedcore.decoding.chains import Link, never_empty
-from sedcore.decoding.durations import TYPICAL, fit_durations
-from sedcore.decoding.onset_order import place_onsets
-from sedcore.decoding.stretches import stretches
+from sedcore.models.decoding.chains import Link, never_empty
+from sedcore.models.decoding.durations import TYPICAL, fit_durations
+from sedcore.models.decoding.onset_order import place_onsets
+from sedcore.models.decoding.stretches import stretches
 
 SMOOTHED_BANDS = 5
 # The next few frames are compared with the loudest of those just before.

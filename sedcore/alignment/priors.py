@@ -7,8 +7,8 @@ import numpy as np
 from scipy.special import expit, logit
 
 from sedcore.alignment.clips import Events
-from sedcore.decoding.durations import LONGEST, fit_durations, fit_gaps
-from sedcore.decoding.events import CERTAINTY, FrameScores
+from sedcore.models.decoding.durations import LONGEST, fit_durations, fit_gaps
+from sedcore.models.decoding.events import CERTAINTY, FrameScores
 
 # An event counts as squeezed if it has under this share of its class's usual length, taken as a high
 # quantile because many may be. Each factor of e further under it costs so many nats.

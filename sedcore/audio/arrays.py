@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from sedcore.audio.codecs import BLOCK_VALUES
-from sedcore.errors import InputError
+from sedcore.base.errors import InputError
 
 MOST_CHANNELS = 64
 

@@ -15,7 +15,7 @@ import soundfile
 
 from sedcore.audio.containers import DamagedError, TruncatedError, ogg_links, wav_runs_on
 from sedcore.audio.find import FFMPEG_SUFFIXES, UNREAD_SUFFIXES
-from sedcore.errors import InputError, library_errors
+from sedcore.base.errors import InputError, library_errors
 
 BLOCK_VALUES = 2**20
 # A program that writes to a pipe cannot go back, and leaves a size of at least this in the header.

@@ -5,8 +5,8 @@ import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 
-from sedcore.errors import InputError
-from sedcore.files import WORK_FOLDER
+from sedcore.base.errors import InputError
+from sedcore.base.files import WORK_FOLDER
 
 # libsndfile reads no AAC, and stops early in an MP3 whose length it has to guess.
 FFMPEG_SUFFIXES = {".mp3", ".m4a", ".aac"}

@@ -9,7 +9,7 @@ import soxr
 
 from sedcore.audio.codecs import check_rate, opened
 from sedcore.audio.downmix import DEAD_RANGE, Downmix
-from sedcore.errors import InputError
+from sedcore.base.errors import InputError
 
 # Far over any scale of samples, and low enough that their power is still a finite float32.
 LARGEST_SAMPLE = 1e12

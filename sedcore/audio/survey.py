@@ -12,8 +12,8 @@ from pathlib import Path
 
 from sedcore.audio.codecs import opened
 from sedcore.audio.read import MonoStream
-from sedcore.errors import InputError
-from sedcore.files import cache_key, digest_of, file_digest, read_json, write_json
+from sedcore.base.errors import InputError
+from sedcore.base.files import cache_key, digest_of, file_digest, read_json, write_json
 
 # A file could change again within one tick of the file system's clock, and keep its stamp.
 SETTLED_SECONDS = 0.05

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from sedcore.audio.find import find_all_audio, find_audio
 from sedcore.audio.survey import Clip, survey
+from sedcore.base.errors import InputError, refuse
+from sedcore.base.files import cache_key, stable_fraction
 from sedcore.datasets.sources import read_sources, with_sources
-from sedcore.errors import InputError, refuse
-from sedcore.files import cache_key, stable_fraction
 from sedcore.labels.checks import lookalike_labels, rows_without_audio
 from sedcore.labels.read import read_labels_for
 from sedcore.labels.table import LabelKind, LabelTable, classes_of

@@ -11,11 +11,11 @@ import httpx
 import yaml
 from tqdm import tqdm
 
-from sedcore.errors import InputError, SeqsedError
-from sedcore.files import read_text
-from sedcore.folders import DATASET
-from sedcore.outputs import Guard
-from sedcore.settings import Settings
+from sedcore.base.errors import InputError, SeqsedError
+from sedcore.base.files import read_text
+from sedcore.base.folders import DATASET
+from sedcore.base.outputs import Guard
+from sedcore.base.settings import Settings
 
 # Between the tries of a download that gets no further.
 PAUSES_SECONDS = (1, 2, 5, 15, 30)

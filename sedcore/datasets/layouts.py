@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from sedcore.errors import InputError
-from sedcore.files import read_text
+from sedcore.base.errors import InputError
+from sedcore.base.files import read_text
 
 # Where the makers give a training and a test part, these folds keep the test part last.
 TRAIN_FOLD, TEST_FOLD = "1", "2"

@@ -5,11 +5,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from sedcore.audio.survey import Clip
+from sedcore.base.errors import InputError
 from sedcore.datasets.layouts import published_source
-from sedcore.errors import InputError
 from sedcore.labels.formats.tables import name_reader
 from sedcore.labels.names import NameMatcher, meanings
-from sedcore.sheets import read_sheet
+from sedcore.labels.sheets import read_sheet
 
 SOURCE_COLUMNS = {"filename": "filename", "file": "filename", "path": "filename", "source": "source"}
 

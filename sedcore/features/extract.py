@@ -12,11 +12,11 @@ from torch.nn import functional
 
 from sedcore.audio.read import stream_audio
 from sedcore.audio.survey import Clip
-from sedcore.devices import cpu_threads
-from sedcore.excerpts import overlapping
+from sedcore.base.devices import cpu_threads
+from sedcore.base.files import write_json
+from sedcore.features.excerpts import overlapping
 from sedcore.features.settings import FeatureSettings
 from sedcore.features.silence import silence_filled
-from sedcore.files import write_json
 
 # Far below the noise of 24-bit audio, so that a quiet recording keeps its detail.
 MIN_POWER = 1e-16

@@ -7,11 +7,11 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
+from sedcore.audio.store import ArrayStore
 from sedcore.audio.survey import Clip
-from sedcore.clock import Clock
-from sedcore.files import cache_key
-from sedcore.settings import Settings
-from sedcore.store import ArrayStore
+from sedcore.base.clock import Clock
+from sedcore.base.files import cache_key
+from sedcore.base.settings import Settings
 
 # The highest CQT filter has a width, so its centre stays this far under the Nyquist frequency.
 CQT_TOP_SHARE = 0.85

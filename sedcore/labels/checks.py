@@ -4,7 +4,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 
-from sedcore.clock import Clock
+from sedcore.base.clock import Clock
 from sedcore.labels.chain import chain_of
 from sedcore.labels.names import NameMatcher
 from sedcore.labels.table import ClipLabels, LabelKind, LabelTable

@@ -5,16 +5,16 @@ from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Any
 
-from sedcore.errors import InputError, collected
-from sedcore.files import WORK_FOLDER, parse_json, read_document
+from sedcore.base.errors import InputError, collected
+from sedcore.base.files import WORK_FOLDER, parse_json, read_document
 from sedcore.labels.formats.columns import COLUMN_NAMES, is_header, may_be_header
 from sedcore.labels.formats.jams import event_records
 from sedcore.labels.formats.records import sheet_of
 from sedcore.labels.formats.tables import settled, table_of
 from sedcore.labels.formats.tiers import TIER_SUFFIXES, tier_records
 from sedcore.labels.names import Loose, matched, with_short_names
+from sedcore.labels.sheets import WORKBOOK_SUFFIXES, read_sheet
 from sedcore.labels.table import ClipLabels, LabelKind, LabelTable, classes_of, combine_tables
-from sedcore.sheets import WORKBOOK_SUFFIXES, read_sheet
 
 # With these endings, an empty file is a label track with no events.
 TRACK_SUFFIXES = {".txt", ".ann", ".lab"}

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import NamedTuple
 
-from sedcore.errors import InputError, collected
+from sedcore.base.errors import InputError, collected
 
 START, END = "_s", "_e"
 

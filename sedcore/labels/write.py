@@ -7,8 +7,9 @@ from pathlib import Path, PurePosixPath
 
 from pydantic_core import to_json
 
-from sedcore.errors import InputError, refuse
-from sedcore.folders import TRACKS
+from sedcore.base.errors import InputError, refuse
+from sedcore.base.folders import TRACKS
+from sedcore.base.outputs import Guard, is_stream
 from sedcore.labels.formats.columns import LABEL_HEADINGS
 from sedcore.labels.formats.headerless import BAND_MARK
 from sedcore.labels.formats.jams import document_of
@@ -17,9 +18,7 @@ from sedcore.labels.formats.records import columns_of, records_of
 from sedcore.labels.formats.tables import BAND_HEADINGS
 from sedcore.labels.formats.tiers import textgrid_text
 from sedcore.labels.names import stem
-from sedcore.labels.table import ClipLabels, Event, Format, LabelKind, LabelTable, Selection
-from sedcore.outputs import Guard, is_stream
-from sedcore.sheets import (
+from sedcore.labels.sheets import (
     FORMULA_START,
     NUMBER,
     WORKBOOK_SUFFIXES,
@@ -28,6 +27,7 @@ from sedcore.sheets import (
     join_line,
     join_lines,
 )
+from sedcore.labels.table import ClipLabels, Event, Format, LabelKind, LabelTable, Selection
 
 # The formats that hold one recording a file.
 ENDINGS = {

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from pydantic import Field
 from rapidfuzz.distance import Levenshtein
 
+from sedcore.base.settings import Settings
 from sedcore.labels.table import ClipLabels, Event, LabelKind
-from sedcore.settings import Settings
 
 # Keyed by measure, class and quantity. The class is ALL for counts that belong to none.
 Counts = Counter[tuple[str, str, str]]

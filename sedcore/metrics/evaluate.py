@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from sedcore.errors import InputError, refuse
+from sedcore.base.errors import InputError, refuse
 from sedcore.labels.checks import lookalike_labels
 from sedcore.labels.names import ARRAY_NAME, NameMatcher, is_unnamed, matched
 from sedcore.labels.table import ClipLabels, LabelKind, LabelTable

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sedcore.clock import Clock
-from sedcore.errors import InputError, refuse
-from sedcore.extras import import_extra
+from sedcore.base.clock import Clock
+from sedcore.base.errors import InputError, refuse
+from sedcore.base.extras import import_extra
+from sedcore.base.outputs import Guard, is_stream
+from sedcore.labels.sheets import as_text, from_text
 from sedcore.labels.table import Event, LabelKind, LabelTable, classes_of
-from sedcore.outputs import Guard, is_stream
-from sedcore.sheets import as_text, from_text
 
 # The two scenarios of DCASE task 4: the first rewards exact times, the second few confusions.
 SCENARIOS: dict[str, dict[str, Any]] = {

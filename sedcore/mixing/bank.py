@@ -7,13 +7,13 @@ from pathlib import Path
 
 from sedcore.audio.find import find_audio
 from sedcore.audio.survey import Clip, survey
+from sedcore.base.errors import InputError, refuse
+from sedcore.base.files import stable_fraction
 from sedcore.datasets.layouts import Entry, published_bank
 from sedcore.datasets.sources import recordings_of
-from sedcore.errors import InputError, refuse
-from sedcore.files import stable_fraction
 from sedcore.labels.checks import lookalike_labels
+from sedcore.labels.sheets import read_sheet
 from sedcore.labels.table import ClipLabels, LabelKind
-from sedcore.sheets import read_sheet
 
 BANK_COLUMNS = {
     "path": "path",

@@ -8,12 +8,12 @@ from itertools import groupby
 from operator import attrgetter
 from pathlib import Path
 
-from sedcore.errors import InputError, refuse
+from sedcore.audio.store import ArrayStore
+from sedcore.base.errors import InputError, refuse
 from sedcore.labels.table import ClipLabels, Event, LabelTable
 from sedcore.mixing.bank import Sound, deal_folds, read_bank, split_bank
 from sedcore.mixing.settings import MixSettings
 from sedcore.mixing.sources import SILENT_RMS, source_store
-from sedcore.store import ArrayStore
 
 ATTEMPTS = 200
 # SoX cannot shift or stretch a sound much shorter than its own window.

@@ -5,17 +5,17 @@ from pathlib import Path
 
 import numpy as np
 
+from sedcore.audio.store import ArrayStore
 from sedcore.audio.survey import Surveys, survey_written
 from sedcore.audio.write import encoded
-from sedcore.files import cache_key, json_bytes, read_json, remove_partial_files, write_bytes
-from sedcore.folders import CORPUS, LABEL_FILES
+from sedcore.base.files import cache_key, json_bytes, read_json, remove_partial_files, write_bytes
+from sedcore.base.folders import CORPUS, LABEL_FILES
+from sedcore.base.outputs import Guard
 from sedcore.labels.write import write_labels
 from sedcore.mixing.plan import Plan, PlannedClip
 from sedcore.mixing.scaper_engine import ScaperEngine
 from sedcore.mixing.settings import MixSettings
 from sedcore.mixing.sources import rms, source_store
-from sedcore.outputs import Guard
-from sedcore.store import ArrayStore
 
 PEAK = 0.9
 

@@ -10,14 +10,14 @@ from urllib.parse import quote
 
 import numpy as np
 
+from sedcore.audio.store import ArrayStore
 from sedcore.audio.write import encoded
-from sedcore.errors import InputError
-from sedcore.extras import import_extra
-from sedcore.files import atomic, write_bytes
+from sedcore.base.errors import InputError
+from sedcore.base.extras import import_extra
+from sedcore.base.files import atomic, write_bytes
 from sedcore.mixing.plan import Excerpt, PlannedClip
 from sedcore.mixing.settings import MixSettings
 from sedcore.mixing.sources import rms
-from sedcore.store import ArrayStore
 
 SOX = "SoX and its headers (on Debian: apt install sox libsox-dev)"
 QUIET_LUFS = -40

@@ -4,7 +4,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from sedcore.settings import Settings
+from sedcore.base.settings import Settings
 
 
 class MixSettings(Settings):

@@ -7,10 +7,10 @@ from typing import Literal
 import numpy as np
 
 from sedcore.audio.read import read_audio
+from sedcore.audio.store import ArrayStore
 from sedcore.audio.survey import Clip
-from sedcore.files import cache_key
+from sedcore.base.files import cache_key
 from sedcore.mixing.settings import MixSettings
-from sedcore.store import ArrayStore
 
 type Role = Literal["events", "scenes"]
 ROLES: tuple[Role, ...] = ("events", "scenes")

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from sedcore.audio.write import encoded
-from sedcore.outputs import Guard
+from sedcore.base.outputs import Guard
 
 RATE = 16_000
 SCENE_SECONDS = 14

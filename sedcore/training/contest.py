@@ -7,9 +7,9 @@ from sedcore.alignment.boundaries import labelling_habits, with_habits
 from sedcore.alignment.clips import Events, OrderedClip
 from sedcore.alignment.starts import STARTS, Starts
 from sedcore.labels.table import LabelKind
-from sedcore.recipes.schema import AlignStage
 from sedcore.training.cross_fitting import Candidate, Setup, is_better
 from sedcore.training.examples import Example
+from sedcore.training.recipes.schema import AlignStage
 
 # A start that agrees less than this with the timed clips has put the labels on other sounds.
 LEAST_TIMED_AGREEMENT = 1 / 3

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sedcore.clock import Clock
+from sedcore.base.clock import Clock
 from sedcore.labels.table import ClipLabels
 from sedcore.training.augment import SILENT_DB
 from sedcore.training.batches import pad_with_floor

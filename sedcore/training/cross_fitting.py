@@ -14,16 +14,21 @@ import torch
 from sedcore.alignment.agreement import agreement, covered_share
 from sedcore.alignment.clips import Events, events_of
 from sedcore.alignment.priors import Priors
-from sedcore.clock import Clock
-from sedcore.decoding.alignment import Alignment, align_clip
-from sedcore.decoding.events import Evidence, FrameScores, decode_events
+from sedcore.base.clock import Clock
 from sedcore.labels.table import ClipLabels, Event
-from sedcore.losses.frames import FrameLoss
-from sedcore.networks.frame_net import FrameNet
-from sedcore.networks.inference import frame_outputs
-from sedcore.recipes.schema import FrameLossSettings, FrameNetSettings, SearchSettings, TrainingSettings
+from sedcore.models.decoding.alignment import Alignment, align_clip
+from sedcore.models.decoding.events import Evidence, FrameScores, decode_events
+from sedcore.models.networks.frame_net import FrameNet
+from sedcore.models.networks.inference import frame_outputs
 from sedcore.training.examples import Example
 from sedcore.training.loop import Fit
+from sedcore.training.losses.frames import FrameLoss
+from sedcore.training.recipes.schema import (
+    FrameLossSettings,
+    FrameNetSettings,
+    SearchSettings,
+    TrainingSettings,
+)
 
 OBJECTIVE = FrameLossSettings(kind="frames", crop_frames=96, background_share=0.3, empty_share=0)
 ALIGNING = SearchSettings(frame_weight=0.2, frame_bonus=0, edge_weight=0.5)

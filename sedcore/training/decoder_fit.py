@@ -6,15 +6,15 @@ from typing import Any
 
 from sedcore.alignment.agreement import agreement
 from sedcore.alignment.clips import Events, events_of
-from sedcore.decoding.events import Evidence, decode_events
+from sedcore.audio.sharding import first_within
 from sedcore.labels.chain import OVERLAPPING_SHARE, overlapping_share
 from sedcore.labels.table import LabelTable
-from sedcore.model import Model
-from sedcore.recipes.choose import Choice
-from sedcore.recipes.schema import FITTED_DECODER_VALUES, SearchSettings
-from sedcore.sharding import first_within
+from sedcore.models.decoding.events import Evidence, decode_events
+from sedcore.models.model import Model
 from sedcore.training.crops import event_rows
 from sedcore.training.job import TrainingJob
+from sedcore.training.recipes.choose import Choice
+from sedcore.training.recipes.schema import FITTED_DECODER_VALUES, SearchSettings
 
 MOST_FRAMES = 40_000
 SWEEPS = 2

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from sedcore.audio.store import ArrayStore
 from sedcore.labels.table import ClipLabels
-from sedcore.store import ArrayStore
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,18 +9,18 @@ from pathlib import Path
 from pydantic import BaseModel, TypeAdapter
 
 from sedcore.audio.survey import Clip
-from sedcore.card import read_card
+from sedcore.base.errors import InputError, refuse
+from sedcore.base.files import cache_key, stable_fraction, write_json
 from sedcore.datasets.corpus import Corpus, labelled_key
-from sedcore.errors import InputError, refuse
-from sedcore.files import cache_key, stable_fraction, write_json
 from sedcore.labels.checks import misfit
 from sedcore.labels.table import LabelKind, LabelTable, classes_of
-from sedcore.recipes.choose import Choice, adapted_recipe, fitted_decoder_fields
-from sedcore.recipes.load import load_recipe
-from sedcore.recipes.schema import AlignStage, FitStage, Recipe
+from sedcore.models.card import read_card
 from sedcore.training.examples import Example
 from sedcore.training.parts import in_parts, parts_of
 from sedcore.training.progress import Progress
+from sedcore.training.recipes.choose import Choice, adapted_recipe, fitted_decoder_fields
+from sedcore.training.recipes.load import load_recipe
+from sedcore.training.recipes.schema import AlignStage, FitStage, Recipe
 
 FEWEST_SOURCES = 3
 STAGE_DONE = "done"

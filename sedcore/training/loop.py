@@ -13,15 +13,15 @@ from typing import Any
 import numpy as np
 import torch
 
-from sedcore.devices import half_precision, mixed_precision
-from sedcore.errors import SeqsedError
-from sedcore.files import write_bytes
-from sedcore.losses.base import Batch, Objective
-from sedcore.networks.base import Network
-from sedcore.recipes.schema import TrainingSettings
+from sedcore.base.devices import half_precision, mixed_precision
+from sedcore.base.errors import SeqsedError
+from sedcore.base.files import write_bytes
+from sedcore.models.networks.base import Network
 from sedcore.training.examples import Example
+from sedcore.training.losses.base import Batch, Objective
 from sedcore.training.optimisers import build_optimisers
 from sedcore.training.progress import Epoch, Progress
+from sedcore.training.recipes.schema import TrainingSettings
 
 CHECKPOINT = "checkpoint.pt"
 MIN_EPOCH_STEPS = 50

@@ -6,8 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from sedcore.devices import half_precision
-from sedcore.recipes.schema import TrainingSettings
+from sedcore.base.devices import half_precision
+from sedcore.training.recipes.schema import TrainingSettings
 
 MOMENTUM = 0.9
 # Jordan et al.'s quintic iteration, which takes every singular value towards one.

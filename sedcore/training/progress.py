@@ -4,7 +4,7 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from sedcore.files import write_json
+from sedcore.base.files import write_json
 
 
 class Epoch(BaseModel):

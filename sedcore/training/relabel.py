@@ -11,20 +11,20 @@ import numpy as np
 import torch
 
 from sedcore.alignment.clips import events_of
-from sedcore.decoding.alignment import Alignment, align_clip, shortfall_of
-from sedcore.decoding.durations import fit_durations
-from sedcore.decoding.events import Evidence
+from sedcore.audio.sharding import first_within
 from sedcore.labels.table import LabelKind, LabelTable
-from sedcore.model import Features, Model
-from sedcore.recipes.choose import Choice
-from sedcore.recipes.schema import AlignStage, FrameNetSettings
-from sedcore.sharding import first_within
+from sedcore.models.decoding.alignment import Alignment, align_clip, shortfall_of
+from sedcore.models.decoding.durations import fit_durations
+from sedcore.models.decoding.events import Evidence
+from sedcore.models.model import Features, Model
 from sedcore.training.contest import best_candidate
 from sedcore.training.crops import event_rows
 from sedcore.training.cross_fitting import Setup
 from sedcore.training.examples import Example
 from sedcore.training.job import TrainingJob
 from sedcore.training.progress import Progress
+from sedcore.training.recipes.choose import Choice
+from sedcore.training.recipes.schema import AlignStage, FrameNetSettings
 
 # The alignment is learned from a sample of so many frames, and judged on the first of them.
 SAMPLE_FRAMES, JUDGED_FRAMES = 200_000, 40_000

@@ -7,32 +7,39 @@ import safetensors.torch
 import torch
 from filelock import FileLock
 
-from sedcore.card import ModelCard, TrainingData
-from sedcore.detection.drift import Profile
-from sedcore.detection.recordings import detect_stored, hear_stored
-from sedcore.devices import claimed_device, cpu_threads, pick_device
-from sedcore.errors import SeqsedError
+from sedcore.audio.sharding import first_within
+from sedcore.base.devices import claimed_device, cpu_threads, pick_device
+from sedcore.base.errors import SeqsedError
+from sedcore.base.files import remove_partial_files, write_json
 from sedcore.features.extract import Extractor, store_features
-from sedcore.files import remove_partial_files, write_json
 from sedcore.labels.table import LabelTable
-from sedcore.losses.alignment import AlignmentLoss
-from sedcore.losses.base import Objective
-from sedcore.losses.ctc import Ctc
-from sedcore.losses.frames import FrameLoss, SigmoidFrameLoss
-from sedcore.losses.tags import TagLoss
 from sedcore.metrics.chance import against_chance
 from sedcore.metrics.counts import ScoringSettings
 from sedcore.metrics.evaluate import tally
 from sedcore.metrics.scores import summarise
-from sedcore.model import Model, save_weights, weights_of
-from sedcore.networks.build import build_network
-from sedcore.recipes.choose import Choice
-from sedcore.recipes.schema import KEEP_ANY_MODEL, AlignStage, DetectStage, FitStage, Recipe, TagStage
-from sedcore.sharding import first_within
+from sedcore.models.card import ModelCard, TrainingData
+from sedcore.models.drift import Profile
+from sedcore.models.model import Model, save_weights, weights_of
+from sedcore.models.networks.build import build_network
+from sedcore.models.recordings import detect_stored, hear_stored
 from sedcore.training.decoder_fit import fit_model_decoder
 from sedcore.training.examples import Example
 from sedcore.training.job import STAGE_CHOICES, STAGE_DONE, STAGE_LABELS, TrainingJob
 from sedcore.training.loop import CHECKPOINT, Fit
+from sedcore.training.losses.alignment import AlignmentLoss
+from sedcore.training.losses.base import Objective
+from sedcore.training.losses.ctc import Ctc
+from sedcore.training.losses.frames import FrameLoss, SigmoidFrameLoss
+from sedcore.training.losses.tags import TagLoss
+from sedcore.training.recipes.choose import Choice
+from sedcore.training.recipes.schema import (
+    KEEP_ANY_MODEL,
+    AlignStage,
+    DetectStage,
+    FitStage,
+    Recipe,
+    TagStage,
+)
 from sedcore.training.relabel import align_labels
 from sedcore.training.unlabelled import detect_unlabelled, tag_unlabelled
 

@@ -6,12 +6,12 @@ import numpy as np
 import torch
 
 from sedcore.audio.survey import Clip
-from sedcore.detection.recordings import detect_stored
 from sedcore.labels.table import ClipLabels, LabelKind, LabelTable
-from sedcore.losses.tags import clip_probabilities
-from sedcore.model import Model
-from sedcore.recipes.schema import DetectStage
+from sedcore.models.model import Model
+from sedcore.models.recordings import detect_stored
 from sedcore.training.job import TrainingJob
+from sedcore.training.losses.tags import clip_probabilities
+from sedcore.training.recipes.schema import DetectStage
 
 UNSEEN_CLASS_THRESHOLD = 0.5
 

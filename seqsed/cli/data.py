@@ -24,7 +24,7 @@ def check(
     as_json: bool,
 ) -> None:
     """Summarise a data set, and list every problem in it. Exit status 2 if there is any."""
-    from sedcore.datasets.inspection import inspect
+    from seqsed.operations.inspection import inspect
 
     found = inspect(audio, labels, label_kind, label_column)
     rates = ", ".join(f"{count} at {rate} Hz" for rate, count in sorted(found.sample_rates.items()))
@@ -70,13 +70,13 @@ def convert(
     """Write a label file or folder in another format, or as a poorer kind."""
     from sedcore.audio.find import find_audio
     from sedcore.audio.survey import survey
-    from sedcore.errors import refuse
+    from sedcore.base.errors import refuse
+    from sedcore.base.outputs import Guard
     from sedcore.labels.checks import rows_without_audio
     from sedcore.labels.names import Loose, matched, stem
     from sedcore.labels.read import label_files, read_labels
     from sedcore.labels.table import confident, poorest_kind
     from sedcore.labels.write import ENDINGS, Extent, format_of, write_labels
-    from sedcore.outputs import Guard
 
     table, extent = (
         confident(read_labels(labels, kind=label_kind, column=label_column), min_confidence),
@@ -107,10 +107,10 @@ def convert(
 @options.overwrite
 def export(model: Path, out: Path, overwrite: bool) -> None:
     """Write a model as ONNX, from waveform to frame scores."""
-    from sedcore.export import export_onnx
-    from sedcore.model import Model
-    from sedcore.outputs import Guard
-    from sedcore.retraining.registry import model_files
+    from sedcore.base.outputs import Guard
+    from sedcore.models.export import export_onnx
+    from sedcore.models.model import Model
+    from seqsed.storage.registry import model_files
 
     export_onnx(Model.load(model, device="cpu"), out, Guard(model_files(model), overwrite))
     print_written(out)

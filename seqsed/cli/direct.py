@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from sedcore.errors import InputError
+from sedcore.base.errors import InputError
 from sedcore.labels.table import Format, LabelKind
 from seqsed import workers
 from seqsed.cli import options
@@ -15,7 +15,7 @@ from seqsed.cli.output import exit_if_skipped, print_scores, print_written
 from seqsed.cli.service import set_schedule
 
 if TYPE_CHECKING:
-    from sedcore.detection.delivery import Delivery
+    from seqsed.operations.detection.delivery import Delivery
 
 LISTED_CLIPS = 10
 
@@ -50,10 +50,10 @@ LISTED_CLIPS = 10
 def detect(scores: Path | None, cron: str | None, **given: Any) -> None:
     """Find events in audio files or folders. MODEL may be a registry, for its champion."""
     from sedcore.audio.find import find_all_audio
-    from sedcore.detection.batch import Batch
-    from sedcore.detection.delivery import Delivery, report_beside
-    from sedcore.outputs import Guard
-    from sedcore.retraining.registry import model_files
+    from sedcore.base.outputs import Guard
+    from seqsed.operations.detection.batch import Batch
+    from seqsed.operations.detection.delivery import Delivery, report_beside
+    from seqsed.storage.registry import model_files
 
     out, inbox = given["out"], given["inbox"] or bool(cron)
     if given["report"] is not None:
@@ -126,12 +126,12 @@ def align(
 ) -> None:
     """Give times to labels that have none, and list the clips whose labels fit worst."""
     from sedcore.audio.find import find_audio
-    from sedcore.errors import refuse
+    from sedcore.base.errors import refuse
+    from sedcore.base.outputs import Guard, is_standard_output
     from sedcore.labels.checks import rows_without_audio
     from sedcore.labels.read import label_files, read_labels_for
     from sedcore.labels.write import Destination, Extent
-    from sedcore.outputs import Guard, is_standard_output
-    from sedcore.retraining.registry import model_files
+    from seqsed.storage.registry import model_files
 
     paths = find_audio(audio)
     given = read_labels_for(paths, [labels], label_kind, label_column)
@@ -139,8 +139,8 @@ def align(
     (destination := Destination.of(out, format, len(given), guard)).check(given)
     refuse(rows_without_audio(given, paths, audio))
 
-    from sedcore.detection.aligning import align_files
-    from sedcore.model import Model
+    from sedcore.alignment.recordings import align_files
+    from sedcore.models.model import Model
     from seqsed.console import step
 
     loaded = Model.load(model, device=device)

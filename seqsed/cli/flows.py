@@ -23,7 +23,7 @@ DEMO_NOTE = (
 
 def check_device(device: str, scheduler: str | None) -> None:
     if device.startswith("cuda") and not scheduler:
-        from sedcore.devices import pick_device
+        from sedcore.base.devices import pick_device
 
         pick_device(device)
 
@@ -45,9 +45,9 @@ def check_banks(events: Path, scenes: Path, settings: MixSettings) -> None:
 @options.cluster
 def mix(events: Path, scenes: Path, out: Path, changes: tuple[str, ...], **given: Any) -> None:
     """Mix labelled clips from banks of events and scenes."""
-    from sedcore.folders import CORPUS
-    from sedcore.options import mix_settings
-    from sedcore.outputs import Guard
+    from sedcore.base.folders import CORPUS
+    from sedcore.base.outputs import Guard
+    from seqsed.operations.options import mix_settings
     from seqsed.services.server import prefect_server
 
     settings = mix_settings(changes, *(given[name] for name in ("seed", "clips", "snr", "overlap", "engine")))
@@ -85,12 +85,12 @@ def mix(events: Path, scenes: Path, out: Path, changes: tuple[str, ...], **given
 @options.cluster
 def train(out: Path, **given: Any) -> None:
     """Train a detector on audio and its labels."""
-    from sedcore.card import read_card
+    from sedcore.base.folders import MODEL
+    from sedcore.base.outputs import Guard
     from sedcore.datasets.corpus import read_corpus
-    from sedcore.folders import MODEL
-    from sedcore.options import recipe_changes
-    from sedcore.outputs import Guard
+    from sedcore.models.card import read_card
     from sedcore.training.job import plan_training
+    from seqsed.operations.options import recipe_changes
     from seqsed.services.server import prefect_server
 
     MODEL.check(out, Guard(given["labels"], given["overwrite"]))
@@ -144,9 +144,9 @@ def run(**given: Any) -> None:
 @options.cluster
 def demo(out: Path, changes: tuple[str, ...], **given: Any) -> None:
     """Run the whole pipeline on a built-in, synthetic sound bank."""
-    from sedcore.folders import RUN
+    from sedcore.base.folders import RUN
+    from sedcore.base.outputs import Guard
     from sedcore.mixing.synthetic import write_synthetic_bank
-    from sedcore.outputs import Guard
 
     click.echo(DEMO_NOTE, err=True)
     RUN.claim(out, Guard(overwrite=given["overwrite"]))
@@ -157,10 +157,10 @@ def demo(out: Path, changes: tuple[str, ...], **given: Any) -> None:
 
 
 def _run_pipeline(events: Path, scenes: Path, out: Path, **given: Any) -> None:
-    from sedcore.folders import RUN
-    from sedcore.options import MIX_AND_RECIPE, mix_and_recipe
-    from sedcore.outputs import Guard
-    from sedcore.recipes.load import load_recipe
+    from sedcore.base.folders import RUN
+    from sedcore.base.outputs import Guard
+    from sedcore.training.recipes.load import load_recipe
+    from seqsed.operations.options import MIX_AND_RECIPE, mix_and_recipe
     from seqsed.services.server import prefect_server
 
     mixing, changes = mix_and_recipe(*(given[name] for name in MIX_AND_RECIPE))

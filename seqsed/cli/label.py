@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from sedcore.errors import InputError
+from sedcore.base.errors import InputError
 from seqsed.cli import options
 from seqsed.cli.options import PATH
 
@@ -39,15 +39,15 @@ def label(
     """Label clips by ear in the browser. The recipe's options are for the page's Train button."""
     import uvicorn
 
-    from sedcore.card import CARD_FILE
-    from sedcore.labelling.project import Project
     from sedcore.labels.checks import rows_without_audio
-    from sedcore.options import recipe_changes
-    from sedcore.recipes.load import load_recipe
-    from seqsed.labelling.queue import Queue
-    from seqsed.labelling.server import build_app
-    from seqsed.labelling.trainer import Trainer
+    from sedcore.models.card import CARD_FILE
+    from sedcore.training.recipes.load import load_recipe
+    from seqsed.operations.options import recipe_changes
     from seqsed.services.loopback import HOST, listen
+    from seqsed.storage.label_project import Project
+    from seqsed.web.queue import Queue
+    from seqsed.web.server import build_app
+    from seqsed.web.trainer import Trainer
 
     load_recipe(recipe, all_changes := recipe_changes(changes, None, max_minutes))
     project = Project(audio, labels)

@@ -5,7 +5,7 @@ import sys
 
 import click
 
-from sedcore.errors import InputError, SeqsedError
+from sedcore.base.errors import InputError, SeqsedError
 from seqsed.cli import data, direct, flows, label, research, service
 from seqsed.environment import set_defaults
 

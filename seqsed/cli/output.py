@@ -49,7 +49,7 @@ def print_scores(scores: dict[str, Any], *, by_class: bool = False) -> None:
 
 def print_written(*paths: Path | None) -> None:
     """Name the results, unless standard output holds one of them."""
-    from sedcore.outputs import is_standard_output
+    from sedcore.base.outputs import is_standard_output
 
     if not any(map(is_standard_output, written := list(filter(None, paths)))):
         click.echo("\n".join(map(str, written)))

@@ -15,9 +15,9 @@ from seqsed.cli.output import exit_if_skipped
 def _load_config(context: click.Context, _option: click.Parameter, path: Path | None) -> None:
     if path is None:
         return
-    from sedcore.errors import InputError, refuse
-    from sedcore.files import read_text
-    from sedcore.recipes.load import parse_yaml
+    from sedcore.base.errors import InputError, refuse
+    from sedcore.base.files import read_text
+    from sedcore.training.recipes.load import parse_yaml
 
     values = parse_yaml(read_text(path), str(path))
     if not isinstance(values, dict):
@@ -59,10 +59,10 @@ def _load_config(context: click.Context, _option: click.Parameter, path: Path | 
 @options.cluster
 def compare(out: Path, **given: Any) -> None:
     """Compare recipes by cross-validation, and test the best."""
-    from sedcore.comparison.request import CompareRequest
-    from sedcore.folders import COMPARISON
-    from sedcore.outputs import Guard
-    from sedcore.recipes.load import load_recipe
+    from sedcore.base.folders import COMPARISON
+    from sedcore.base.outputs import Guard
+    from sedcore.training.recipes.load import load_recipe
+    from seqsed.operations.comparison.request import CompareRequest
     from seqsed.services.server import prefect_server
 
     request = CompareRequest.of(given)

@@ -62,11 +62,11 @@ def up(port: int) -> None:
 @options.cluster
 def retrain(cron: str | None, **given: Any) -> None:
     """Train on a growing folder, and promote the model if it beats the champion."""
-    from sedcore.options import recipe_changes
-    from sedcore.recipes.load import BUILT_IN
-    from sedcore.retraining.registry import Registry
-    from sedcore.retraining.round import Round
+    from sedcore.training.recipes.load import BUILT_IN
+    from seqsed.operations.options import recipe_changes
+    from seqsed.operations.retraining.round import Round
     from seqsed.services.server import prefect_server
+    from seqsed.storage.registry import Registry
 
     if cron == "off":
         return set_schedule("retrain", cron, given["registry"], {})
@@ -101,7 +101,7 @@ def models() -> None:
 @click.option("--json", "as_json", is_flag=True, help="Print every field as JSON.")
 def list_versions(registry: Path, as_json: bool) -> None:
     """Every version, with its score and why it was promoted or rejected."""
-    from sedcore.retraining.registry import Registry
+    from seqsed.storage.registry import Registry
 
     known = Registry.existing(registry)
     index = known.read()
@@ -128,7 +128,7 @@ def list_versions(registry: Path, as_json: bool) -> None:
 @registry_option
 def promote(version: int, registry: Path) -> None:
     """Make VERSION the champion."""
-    from sedcore.retraining.registry import Registry
+    from seqsed.storage.registry import Registry
 
     Registry.existing(registry).promote(version)
     click.echo(f"Champion: version {version}")
@@ -138,6 +138,6 @@ def promote(version: int, registry: Path) -> None:
 @registry_option
 def rollback(registry: Path) -> None:
     """Go back to the champion before this one."""
-    from sedcore.retraining.registry import Registry
+    from seqsed.storage.registry import Registry
 
     click.echo(f"Champion: version {Registry.existing(registry).roll_back()}")

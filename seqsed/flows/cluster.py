@@ -18,7 +18,7 @@ from prefect import Task
 from prefect.settings import get_current_settings
 from prefect_dask import DaskTaskRunner
 
-from sedcore.errors import SeqsedError
+from sedcore.base.errors import SeqsedError
 from seqsed.console import reused, say, step
 from seqsed.flows.dashboard import show_link
 from seqsed.flows.remote import GPU, check_cluster

@@ -7,19 +7,19 @@ from typing import Annotated
 
 from pydantic import Field
 
-from sedcore.comparison.design import Run
-from sedcore.comparison.request import CompareRequest
-from sedcore.comparison.results import Comparison, RunScores
-from sedcore.comparison.trials import scores_of, trials_of
-from sedcore.files import WORK_FOLDER, json_bytes
-from sedcore.folders import COMPARISON, MODEL
-from sedcore.outputs import Guard
-from sedcore.report.html import render_page
+from sedcore.base.files import WORK_FOLDER, json_bytes
+from sedcore.base.folders import COMPARISON, MODEL
+from sedcore.base.outputs import Guard
 from seqsed.flows import dashboard
 from seqsed.flows import parameters as p
 from seqsed.flows.cluster import Call, Cluster, dask_cluster
 from seqsed.flows.features import ensure_features
 from seqsed.flows.mix import mix
+from seqsed.operations.comparison.design import Run
+from seqsed.operations.comparison.request import CompareRequest
+from seqsed.operations.comparison.results import Comparison, RunScores
+from seqsed.operations.comparison.trials import scores_of, trials_of
+from seqsed.reports.html import render_page
 from seqsed.tasks.training import publish_model, run_stage, time_features
 from seqsed.tasks.trial import detect_events, score_clips
 

@@ -14,14 +14,14 @@ from prefect.events import emit_event
 from prefect.states import State
 
 from sedcore.audio.survey import Clip
-from sedcore.detection.drift import Reading
+from sedcore.base.files import cache_key
 from sedcore.features.settings import FeatureSettings
-from sedcore.files import cache_key
 from sedcore.labels.table import LabelTable
 from sedcore.metrics.scores import Scores
-from sedcore.retraining.registry import Registry
+from sedcore.models.drift import Reading
 from sedcore.training.progress import Progress
 from seqsed import console
+from seqsed.storage.registry import Registry
 
 PROGRESS_SECONDS = 5
 PAUSE_SECONDS = 300
@@ -123,7 +123,7 @@ def show_skipped(reasons: Sequence[str]) -> None:
 def show_examples(
     clips: Sequence[Clip], features: FeatureSettings, work: Path, reference: LabelTable, found: LabelTable
 ) -> None:
-    from sedcore.report.charts import example_detections
+    from seqsed.reports.charts import example_detections
 
     shown = sorted(clips, key=lambda clip: not found[clip.name].events)[:EXAMPLES]
     picture = example_detections(shown, features, work, reference, found)
@@ -171,7 +171,7 @@ class TrainingDisplay:
 
     @_optional
     def finish(self, progress: Progress) -> None:
-        from sedcore.report.charts import learning_curves
+        from seqsed.reports.charts import learning_curves
 
         self.update(progress)
         if progress.epochs:

@@ -7,20 +7,20 @@ from typing import Annotated
 from pydantic import Field
 
 from sedcore.audio.find import find_all_audio
+from sedcore.audio.sharding import file_shards
 from sedcore.audio.survey import Clip
-from sedcore.card import read_card
-from sedcore.detection.batch import Batch, inbox_record
-from sedcore.detection.delivery import Delivery
-from sedcore.detection.trial import DetectionShard, detection_shards
+from sedcore.base.outputs import Guard
 from sedcore.labels.table import Format
-from sedcore.outputs import Guard
-from sedcore.retraining.registry import model_files
-from sedcore.sharding import file_shards
+from sedcore.models.card import read_card
 from seqsed.console import say
 from seqsed.flows import dashboard
 from seqsed.flows.cluster import Cluster, dask_cluster
 from seqsed.flows.features import ensure_features
 from seqsed.flows.parameters import Changes, Device, Overwrite, Scheduler, Workers, as_list
+from seqsed.operations.detection.batch import Batch, inbox_record
+from seqsed.operations.detection.delivery import Delivery
+from seqsed.operations.detection.trial import DetectionShard, detection_shards
+from seqsed.storage.registry import model_files
 from seqsed.tasks.trial import detect_events, detect_in_files
 from seqsed.turns import own_turn
 

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from sedcore.audio.sharding import clip_shards
 from sedcore.audio.survey import Clip
 from sedcore.features.settings import FeatureSettings
-from sedcore.sharding import clip_shards
 from seqsed.flows.cluster import Cluster
 from seqsed.tasks.training import extract_features
 

@@ -2,15 +2,15 @@
 
 from pathlib import Path
 
+from sedcore.audio.sharding import clip_shards, even_shards
 from sedcore.audio.survey import remember
-from sedcore.files import WORK_FOLDER
-from sedcore.folders import CORPUS
+from sedcore.base.files import WORK_FOLDER
+from sedcore.base.folders import CORPUS
+from sedcore.base.outputs import Guard
 from sedcore.mixing.plan import make_plan, read_banks
 from sedcore.mixing.render import save_plan
 from sedcore.mixing.settings import MixSettings
 from sedcore.mixing.sources import ROLES, source_store
-from sedcore.outputs import Guard
-from sedcore.sharding import clip_shards, even_shards
 from seqsed.flows.cluster import dask_cluster
 from seqsed.flows.dashboard import watched_flow
 from seqsed.tasks.mixing import prepare_sources, render_clips

@@ -7,25 +7,25 @@ from pydantic import Field
 
 from sedcore.audio.find import find_audio
 from sedcore.audio.survey import survey
+from sedcore.base.files import WORK_FOLDER, json_bytes
+from sedcore.base.folders import LABEL_FILES, RUN
+from sedcore.base.outputs import Guard
 from sedcore.datasets.corpus import TAGGED_SHARE, partly_labelled, read_corpus
-from sedcore.detection.trial import TrialReport, all_detections, score_shards, total_scores
-from sedcore.files import WORK_FOLDER, json_bytes
-from sedcore.folders import LABEL_FILES, RUN
 from sedcore.labels.read import read_labels
 from sedcore.labels.table import LabelKind
 from sedcore.labels.write import write_labels
 from sedcore.metrics.counts import ScoringSettings
 from sedcore.metrics.scores import Scores
-from sedcore.options import mix_and_recipe
-from sedcore.outputs import Guard
-from sedcore.recipes.load import load_recipe
 from sedcore.training.job import plan_training
+from sedcore.training.recipes.load import load_recipe
 from seqsed.flows import dashboard
 from seqsed.flows import parameters as p
 from seqsed.flows.cluster import dask_cluster
 from seqsed.flows.detect import detect_stored
 from seqsed.flows.mix import mix
 from seqsed.flows.train import train_job
+from seqsed.operations.detection.trial import TrialReport, all_detections, score_shards, total_scores
+from seqsed.operations.options import mix_and_recipe
 from seqsed.tasks.trial import score_clips, write_report
 
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import distributed
 
-from sedcore.errors import InputError, SeqsedError, refuse
+from sedcore.base.errors import InputError, SeqsedError, refuse
 from seqsed.environment import NO_USAGE_REPORTS
 
 GPU = "GPU"

@@ -5,18 +5,18 @@ from typing import Annotated
 
 from pydantic import Field
 
-from sedcore.detection.trial import all_detections
+from sedcore.base.outputs import Guard
 from sedcore.labels.table import LabelTable
-from sedcore.options import recipe_changes
-from sedcore.outputs import Guard
-from sedcore.retraining.registry import Registry, Version
-from sedcore.retraining.round import Round
 from seqsed.console import say
 from seqsed.flows import dashboard
 from seqsed.flows import parameters as p
 from seqsed.flows.cluster import Cluster, dask_cluster
 from seqsed.flows.detect import detect_stored
 from seqsed.flows.train import train_job
+from seqsed.operations.detection.trial import all_detections
+from seqsed.operations.options import recipe_changes
+from seqsed.operations.retraining.round import Round
+from seqsed.storage.registry import Registry, Version
 from seqsed.turns import own_turn
 
 

@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from sedcore.card import read_card
+from sedcore.base.files import WORK_FOLDER
+from sedcore.base.folders import MODEL
+from sedcore.base.outputs import Guard
 from sedcore.datasets.corpus import read_corpus
-from sedcore.files import WORK_FOLDER
-from sedcore.folders import MODEL
 from sedcore.labels.table import LabelKind
-from sedcore.outputs import Guard
-from sedcore.recipes.choose import Choice
+from sedcore.models.card import read_card
 from sedcore.training.job import TrainingJob, plan_training
 from sedcore.training.progress import Progress
+from sedcore.training.recipes.choose import Choice
 from seqsed.console import reused, say, step
 from seqsed.flows import dashboard
 from seqsed.flows.cluster import Cluster, dask_cluster

@@ -13,8 +13,8 @@ from prefect.exceptions import ObjectAlreadyExists, ObjectNotFound
 from prefect.workers.process import ProcessWorker
 from pydantic_core import to_jsonable_python
 
-from sedcore.errors import InputError
-from sedcore.files import cache_key, read_text
+from sedcore.base.errors import InputError
+from sedcore.base.files import cache_key, read_text
 
 PROJECT = yaml.safe_load(read_text(Path(__file__).with_name("prefect.yaml")))
 WORK_POOL = PROJECT["definitions"]["work_pool"]["name"]

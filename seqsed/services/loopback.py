@@ -6,7 +6,7 @@ from starlette.datastructures import Headers
 from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from sedcore.errors import InputError
+from sedcore.base.errors import InputError
 
 HOST = "127.0.0.1"
 OWN_NAMES = {HOST, "localhost"}

@@ -12,7 +12,7 @@ from pathlib import Path
 import httpx
 from filelock import FileLock, Timeout
 
-from sedcore.errors import SeqsedError
+from sedcore.base.errors import SeqsedError
 from seqsed.environment import history_folder, set_defaults
 from seqsed.services.loopback import HOST, listen
 from seqsed.services.process import Service

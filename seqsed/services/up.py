@@ -13,7 +13,7 @@ from filelock import FileLock, Timeout
 from prefect import get_client
 from prefect.client.schemas.objects import WorkerStatus
 
-from sedcore.files import cache_key
+from sedcore.base.files import cache_key
 from seqsed.environment import history_folder
 from seqsed.services.deployments import WORK_POOL, deploy
 from seqsed.services.process import Service

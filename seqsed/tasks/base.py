@@ -10,7 +10,7 @@ from prefect import Task, task
 from prefect.cache_policies import NO_CACHE
 from prefect.states import State
 
-from sedcore.files import NO_ROOM
+from sedcore.base.files import NO_ROOM
 
 _process_lock = threading.Lock()
 

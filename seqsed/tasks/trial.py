@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from sedcore.detection.batch import Batch
-from sedcore.detection.trial import DetectionShard, ScoreShard, TrialReport
+from seqsed.operations.detection.batch import Batch
+from seqsed.operations.detection.trial import DetectionShard, ScoreShard, TrialReport
 from seqsed.tasks.base import Shard, step_task
 
 

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from sedcore.audio.find import is_audio_name
-from sedcore.errors import InputError
+from sedcore.base.errors import InputError
 from sedcore.labels.formats.lists import LIST_COLUMNS, list_kind
+from sedcore.labels.sheets import NUMBER, Sheet, column_key
 from sedcore.labels.table import LabelKind
-from sedcore.sheets import NUMBER, Sheet, column_key
 
 TIMED_COLUMNS = ("onset", "offset", "event_label")
 # What follows "start" or "end" in the headings of Raven, BirdNET, crowsetta, DAS and ELAN.

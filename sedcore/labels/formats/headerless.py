@@ -5,13 +5,13 @@ from dataclasses import replace
 from itertools import takewhile
 
 from sedcore.audio.find import is_audio_name
-from sedcore.errors import InputError
+from sedcore.base.errors import InputError
 from sedcore.labels.formats.columns import TIMED_COLUMNS
 from sedcore.labels.formats.lists import LIST_COLUMNS, list_kind
 from sedcore.labels.formats.tiers import chosen_tiers
 from sedcore.labels.formats.times import seconds_of
+from sedcore.labels.sheets import NUMBER, TIME, Row, Sheet
 from sedcore.labels.table import LabelKind
-from sedcore.sheets import NUMBER, TIME, Row, Sheet
 
 # Under a label, Audacity writes its frequencies after this.
 BAND_MARK = "\\"

@@ -4,10 +4,10 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from sedcore.errors import InputError
+from sedcore.base.errors import InputError
+from sedcore.base.settings import parse_as
 from sedcore.labels.formats.records import records_of
 from sedcore.labels.table import ClipLabels, LabelKind
-from sedcore.settings import parse_as
 
 JAMS_VERSION = "0.3.4"
 EVENT_NAMESPACES = ("scaper", "sound_event", "tag_", "segment_open")

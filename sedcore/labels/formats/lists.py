@@ -6,9 +6,9 @@ import unicodedata
 from collections.abc import Collection, Iterable, Sequence
 from functools import cache
 
-from sedcore.errors import InputError
+from sedcore.base.errors import InputError
+from sedcore.labels.sheets import Row, Sheet, as_text, from_text, join_line, split_line
 from sedcore.labels.table import END, START, LabelKind, boundary_fault
-from sedcore.sheets import Row, Sheet, as_text, from_text, join_line, split_line
 
 LIST_COLUMNS = {
     LabelKind.BOUNDARIES: "event_boundaries",

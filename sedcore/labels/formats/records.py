@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from sedcore.errors import InputError
+from sedcore.base.errors import InputError
 from sedcore.labels.formats.columns import COLUMN_NAMES, TIMED_COLUMNS, is_header, may_be_header
 from sedcore.labels.formats.lists import LIST_COLUMNS, list_cell
+from sedcore.labels.sheets import Row, Sheet, as_text, cell_text, check_header, header_columns
 from sedcore.labels.table import LabelKind, LabelTable
-from sedcore.sheets import Row, Sheet, as_text, cell_text, check_header, header_columns
 
 UNWRITABLE = re.compile(r"[\x00-\x08\x0e-\x1f\x7f\ud800-\udfff]")
 

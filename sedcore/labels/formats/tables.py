@@ -9,14 +9,14 @@ from dataclasses import replace
 from functools import cache
 
 from sedcore.audio.find import is_audio_name
-from sedcore.errors import InputError, collected
+from sedcore.base.errors import InputError, collected
 from sedcore.labels.formats.columns import place_columns, with_columns
 from sedcore.labels.formats.headerless import BAND_MARK, with_inferred_columns
 from sedcore.labels.formats.lists import LIST_COLUMNS, TO_DO, label_of, separation_doubt, token_lists
 from sedcore.labels.formats.times import TimeReader, seconds_of
 from sedcore.labels.names import Loose
+from sedcore.labels.sheets import NUMBER, Row, Sheet, column_key, from_text
 from sedcore.labels.table import ClipLabels, Event, LabelKind, LabelTable, Selection, boundary_fault
-from sedcore.sheets import NUMBER, Row, Sheet, column_key, from_text
 
 # Eleven days: far past any recording, so a larger time is in the wrong unit.
 MAX_SECONDS = 1e6

@@ -5,8 +5,8 @@ from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from sedcore.errors import InputError, library_errors
-from sedcore.files import read_document
+from sedcore.base.errors import InputError, library_errors
+from sedcore.base.files import read_document
 from sedcore.labels.table import Event
 
 TIER_SUFFIXES = {".textgrid", ".eaf"}

@@ -4,8 +4,8 @@ import re
 import unicodedata
 from collections.abc import Sequence
 
-from sedcore.errors import InputError
-from sedcore.sheets import TIME, Row, Sheet
+from sedcore.base.errors import InputError
+from sedcore.labels.sheets import TIME, Row, Sheet
 
 THOUSANDS = re.compile(r"[1-9][0-9]{0,2},[0-9]{3}")
 # Thousands that leave no doubt, since they are set off by spaces or followed by the other mark.

@@ -1,0 +1,57 @@
+"""Giving times to the labels of audio files."""
+
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from sedcore.audio.read import stream_audio
+from sedcore.audio.survey import survey
+from sedcore.base.errors import collected, refuse
+from sedcore.features.extract import feature_blocks
+from sedcore.labels.checks import misfit
+from sedcore.labels.table import LabelKind, LabelTable
+from sedcore.models.model import Features, Model
+
+
+def whole_features(model: Model, path: Path, seconds: float, channel: int | None = None) -> Features:
+    samples = stream_audio(path, sample_rate=model.clock.sample_rate, channel=channel)
+    return Features(torch.from_numpy(np.concatenate(list(feature_blocks(model.extractor, samples)))), seconds)
+
+
+def align_files(
+    model: Model,
+    paths: Mapping[str, Path],
+    labels: LabelTable,
+    on_progress: Callable[[float], None] = lambda _: None,
+    *,
+    channel: int | None = None,
+) -> tuple[LabelTable, list[str]]:
+    """Each labelled file's timed labels, the least confident first, and why any file was skipped."""
+    labels = {
+        name: given.reduced_to(LabelKind.BOUNDARIES) if given.kind is LabelKind.TIMED else given
+        for name, given in labels.items()
+    }
+    known, skipped, names = set(model.card.classes), list[str](), list[str]()
+    refuse(
+        [
+            f"{given.origin}: the model does not know the class '{label}'"
+            for given in labels.values()
+            for label in sorted(set(given.labels) - known)
+        ]
+    )
+    clips = survey({name: paths[name] for name in labels}, skipped)
+    refuse([fault for c in clips if (fault := misfit(c.name, labels[c.name], c.seconds, model.clock))])
+
+    def features() -> Iterator[Features]:
+        for index, clip in enumerate(clips):
+            on_progress(index / len(clips))
+            with collected(skipped):
+                whole = whole_features(model, clip.path, clip.seconds, channel)
+                names.append(clip.name)
+                yield whole
+
+    # A clip has always been named by the time that its labels are asked for.
+    aligned = list(model.align(features(), (labels[name] for name in names)))
+    return dict(sorted(zip(names, aligned, strict=True), key=lambda row: row[1].confidence or 0)), skipped

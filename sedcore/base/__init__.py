@@ -1,0 +1,1 @@
+"""Errors, settings, safe writes, the clock and devices."""

@@ -1,0 +1,220 @@
+"""The one guard on results: seqsed replaces only what it wrote itself and nobody has changed since."""
+
+import io
+import json
+import os
+import sys
+from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+
+from sedcore.base.errors import InputError, refuse
+from sedcore.base.files import OWNER_MARK, RECORD_FILE, digest_of, file_digest, write_bytes
+
+STANDARD_OUTPUT = Path("-")
+# A write is recorded before it happens, so after a crash the file has one of its last two digests.
+KEPT_DIGESTS = 2
+SPARE_LINES = 200
+# A model, a registry or a mixed corpus is lost with these, so no other result may take their place.
+INDEX_FILES = {"card.json", "registry.json", "sides.json", "plan.json"}
+
+
+def is_standard_output(path: Path) -> bool:
+    """Whether `path` is `-`, or another name for what standard output leads to."""
+    with suppress(OSError, ValueError):
+        return path == STANDARD_OUTPUT or os.path.samestat(path.stat(), os.fstat(sys.stdout.fileno()))
+    return False
+
+
+def is_stream(path: Path) -> bool:
+    """Standard output, a pipe or a device: it is written through, and holds nothing to lose."""
+    return is_standard_output(path) or (path.exists() and not path.is_file() and not path.is_dir())
+
+
+def real_path(path: Path) -> Path:
+    """Where a path leads once its links are followed, whether or not anything is there."""
+    return Path(os.path.realpath(path))
+
+
+class Record:
+    """The digests of the files that seqsed wrote under a folder, in a file of JSON lines there.
+
+    Lines are appended, so processes need no lock. A lost line can only make the guard refuse.
+    """
+
+    def __init__(self, folder: Path) -> None:
+        self.folder, self.path = folder, folder / RECORD_FILE
+        self._digests: dict[str, list[str]] = {}
+        self._size_read = 0
+
+    def _name(self, file: Path) -> str:
+        return Path(os.path.relpath(file, self.folder)).as_posix()
+
+    def _read(self) -> None:
+        if not self.path.is_file() or self.path.stat().st_size == self._size_read:
+            return
+        content, self._digests = self.path.read_bytes(), {}
+        for line in (lines := content.splitlines()):
+            with suppress(ValueError, TypeError):
+                name, digest = json.loads(line)
+                self._digests[name] = [*self._digests.get(name, ()), digest][-KEPT_DIGESTS:]
+        if len(lines) > 2 * KEPT_DIGESTS * len(self._digests) + SPARE_LINES:
+            content = self._lines((name, one) for name, own in self._digests.items() for one in own)
+            write_bytes(self.path, content)
+        self._size_read = len(content)
+
+    @staticmethod
+    def _lines(entries: Iterable[tuple[str, str]]) -> bytes:
+        return "".join(f"{json.dumps(entry)}\n" for entry in entries).encode()
+
+    def lists(self, file: Path, digest: str | None = None) -> bool:
+        """Whether seqsed has written `file`, with this `digest` if one is given."""
+        if digest not in self._digests.get(name := self._name(file), ()):
+            self._read()
+        return name in self._digests and (digest is None or digest in self._digests[name])
+
+    def add(self, digests: Mapping[Path, str]) -> None:
+        self.folder.mkdir(parents=True, exist_ok=True)
+        with self.path.open("ab", buffering=0) as file:
+            file.write(self._lines((self._name(path), digest) for path, digest in digests.items()))
+
+
+@dataclass(frozen=True)
+class Guard:
+    """Checks and writes a command's results. `overwrite` lifts the guard, but never for one of `inputs`.
+
+    Files are recorded in `root`, or else each in its own folder.
+    """
+
+    inputs: Collection[Path] = ()
+    overwrite: bool = False
+    root: Path | None = None
+    _records: dict[Path, Record] = field(default_factory=dict, compare=False, repr=False)
+
+    def within(self, root: Path) -> Guard:
+        return replace(self, root=root.absolute())
+
+    def reading(self, *inputs: Path) -> Guard:
+        return replace(self, inputs=[*self.inputs, *inputs])
+
+    @cached_property
+    def _input_nodes(self) -> set[tuple[int, int]]:
+        return {_node(path) for path in self.inputs if path.is_file()}
+
+    def _located(self, path: Path) -> tuple[Record, Path]:
+        file = path.absolute() if self.root else real_path(path)
+        folder = self.root or file.parent
+        return self._records.setdefault(folder, Record(folder)), file
+
+    def is_recorded(self, path: Path) -> bool:
+        record, file = self._located(path)
+        return record.lists(file)
+
+    def check_place(self, path: Path) -> None:
+        """Refuse a path that no option makes fit for a file of results."""
+        if path.is_dir():
+            raise InputError(f"{path}: is a folder, but the output is a file")
+        if path.is_file() and _node(path) in self._input_nodes:
+            raise InputError(f"{path}: is one of the inputs; choose another name for the output")
+        if (
+            not self.root
+            and (file := real_path(path)).name in INDEX_FILES
+            and file.with_name(OWNER_MARK).exists()
+        ):
+            raise InputError(
+                f"{path}: describes the folder that it is in; choose another name for the output"
+            )
+        if (
+            not path.exists()
+            and not (above := next(p for p in path.absolute().parents if p.exists())).is_dir()
+        ):
+            raise InputError(f"{path}: cannot be made, since {above} is a file")
+
+    def objection(self, path: Path, content: bytes | None = None) -> str | None:
+        """Why `path` must not be replaced, by `content` if that is known yet."""
+        if self.overwrite or not path.is_file() or is_stream(path):
+            return None
+        (record, file), digest = self._located(path), file_digest(path)
+        if record.lists(file, digest):
+            return None
+        if record.lists(file):
+            return f"{path}: has changed since seqsed wrote it, so it is kept; --overwrite replaces it"
+        # Scripts make an empty file to reserve a name. In a folder of tracks, one says "no events".
+        if (not path.stat().st_size and not self.root) or (
+            content is not None and digest == _digest(content)
+        ):
+            return None
+        return f"{path}: seqsed has no record of writing it, so it is kept; --overwrite replaces it"
+
+    def check(self, *paths: Path) -> None:
+        """Refuse now, before the work, what `write` would refuse after it."""
+        for path in paths:
+            if path != STANDARD_OUTPUT:
+                self.check_place(path)
+                check_outside_versions(path)
+        refuse(list(filter(None, map(self.objection, paths))))
+
+    def write(self, path: Path, content: bytes, *, durable: bool = True) -> None:
+        if is_standard_output(path):
+            _print(content)
+        elif is_stream(path):
+            path.write_bytes(content)
+        else:
+            check_outside_versions(path)
+            refuse(self.write_unchanged({path: content}, durable=durable))
+
+    def write_unchanged(self, files: Mapping[Path, bytes], *, durable: bool = False) -> list[str]:
+        """Write each file that may be replaced. Returns why each of the others is kept."""
+        for path in files:
+            self.check_place(path)
+        objections = {path: self.objection(path, content) for path, content in files.items()}
+        allowed = {path: content for path, content in files.items() if not objections[path]}
+        self.record({path: _digest(content) for path, content in allowed.items()})
+        for path, content in allowed.items():
+            if is_stream(path):
+                path.write_bytes(content)
+            elif not (path.exists() and path.stat().st_size == len(content) and path.read_bytes() == content):
+                write_bytes(real_path(path), content, durable=durable)
+        return list(filter(None, objections.values()))
+
+    def record(self, digests: Mapping[Path, str]) -> None:
+        new: dict[Record, dict[Path, str]] = {}
+        for path, digest in digests.items():
+            record, file = self._located(path)
+            if not (path.is_file() and record.lists(file, digest)):
+                new.setdefault(record, {})[file] = digest
+        for record, own in new.items():
+            record.add(own)
+
+    def adopt(self, *paths: Path) -> None:
+        """Record files that are known to be seqsed's own, as they are now."""
+        self.record({path: file_digest(path) for path in paths if path.is_file()})
+
+
+def check_outside_versions(path: Path) -> None:
+    """A registry's versions are what its decisions were made on, so no output may go among them."""
+    for folder in ((place := real_path(path)), *place.parents):
+        registry = folder.parent
+        if folder.name == "versions" and all((registry / n).exists() for n in ("registry.json", OWNER_MARK)):
+            raise InputError(f"{path}: is inside the registry {registry}; only seqsed retrain writes there")
+
+
+def _node(path: Path) -> tuple[int, int]:
+    status = path.stat()
+    return status.st_dev, status.st_ino
+
+
+def _digest(content: bytes) -> str:
+    return digest_of(io.BytesIO(content))
+
+
+def _print(content: bytes) -> None:
+    sys.stdout.flush()
+    if hasattr(sys.stdout, "buffer"):
+        sys.stdout.buffer.write(content)
+    else:
+        # A notebook's output takes only text.
+        sys.stdout.write(content.decode(errors="replace"))
+    sys.stdout.flush()

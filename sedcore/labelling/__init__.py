@@ -1,1 +1,0 @@
-"""Labelling by ear: the files that it edits, and the model that helps."""

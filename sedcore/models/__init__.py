@@ -1,0 +1,1 @@
+"""Trained models: the card, networks, decoders and inference."""

@@ -1,0 +1,116 @@
+"""The decoder of `auto`: whole events from a frame network's outputs."""
+
+from dataclasses import dataclass, fields
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from sedcore.models.decoding.search import Route, best_events
+from sedcore.models.decoding.spans import Decoded, Span
+from sedcore.models.networks.frame_net import FrameNet, Heads
+from sedcore.training.recipes.schema import SearchSettings
+
+CERTAINTY = 1e-4
+# A class searched by itself has no rival for its frames, so it needs a little more evidence.
+UNOPPOSED_COST = 0.4
+
+
+def state_scores(logits: Tensor, log_priors: Tensor) -> Heads:
+    """Log-odds against background, in parts that add up: `active`, `which` for each class, `several`."""
+    heads, priors = Heads.of(logits), Heads.of(log_priors)
+    return Heads(
+        heads.which.log_softmax(-1) - priors.which,
+        heads.active - priors.active,
+        heads.several - priors.several,
+        functional.logsigmoid(heads.onset),
+        functional.logsigmoid(heads.offset),
+    )
+
+
+@dataclass(frozen=True)
+class FrameScores:
+    """A network's view of one clip. Shapes start with (frames,), and scores are log-odds."""
+
+    which: np.ndarray
+    active: np.ndarray
+    several: np.ndarray
+    onsets: np.ndarray
+    offsets: np.ndarray
+    probabilities: np.ndarray
+
+    @classmethod
+    def of(cls, logits: Tensor, network: FrameNet) -> FrameScores:
+        """`logits` has shape (frames, outputs)."""
+        scores = state_scores(logits, network.log_priors.cpu())
+        return cls(*(part.numpy() for part in (*scores, Heads.of(logits).class_probabilities())))
+
+    def __len__(self) -> int:
+        return len(self.active)
+
+    def __getitem__(self, frames: slice) -> FrameScores:
+        return FrameScores(*(getattr(self, field.name)[frames] for field in fields(self)))
+
+
+class Evidence:
+    """What the searches read: one clip's frame scores and the classes' lengths, weighted by `settings`."""
+
+    def __init__(self, scores: FrameScores, durations: np.ndarray, settings: SearchSettings) -> None:
+        self.scores, self.durations, self.settings = scores, durations, settings
+        self.which = settings.frame_weight * scores.which
+        self.active = settings.frame_weight * (scores.active + settings.frame_bonus)
+        self.several = settings.frame_weight * scores.several
+        self.onsets = settings.edge_weight * scores.onsets
+        self.offsets = settings.edge_weight * scores.offsets
+        self.lengths = settings.length_weight * durations + settings.event_bonus
+
+    def within(self, frames: slice) -> Evidence:
+        return Evidence(self.scores[frames], self.durations, self.settings)
+
+    @cached_property
+    def exclusive(self) -> np.ndarray:
+        """Shape (frames, classes): the score of each class as the only one that sounds."""
+        return self.which + self.active[:, None]
+
+    @cached_property
+    def independent(self) -> np.ndarray:
+        """Shape (frames, classes): the score of each class, whatever the others do."""
+        odds = torch.from_numpy(self.scores.probabilities).logit(CERTAINTY).numpy()
+        return self.settings.frame_weight * (odds + self.settings.frame_bonus - UNOPPOSED_COST)
+
+    def _hopeful(self, frames: np.ndarray) -> np.ndarray:
+        """A class whose frames cannot pay for even its cheapest event needs no search."""
+        return np.maximum(frames, 0).sum(axis=0) + self.lengths.max(axis=1) > 0
+
+    def _search(self, frames: np.ndarray, labels: np.ndarray) -> Route:
+        score, segments = best_events(frames[:, labels], self.onsets, self.offsets, self.lengths[labels])
+        return Route(score, [(start, end, int(labels[column])) for start, end, column in segments])
+
+    def one_at_a_time(self, allowed: np.ndarray | bool = True) -> Route:
+        """The best events that do not overlap, of the classes `allowed`."""
+        return self._search(self.exclusive, np.flatnonzero(self._hopeful(self.exclusive) & allowed))
+
+    def class_by_class(self, allowed: np.ndarray | bool = True) -> Route:
+        """The best events of each class that is `allowed`, whatever the other classes do."""
+        labels = np.flatnonzero(self._hopeful(self.independent) & allowed)
+        routes = [self._search(self.independent, label) for label in labels[:, None]]
+        return Route(sum(r.score for r in routes), sorted(s for r in routes for s in r.segments))
+
+    def unaided(self, start: int, end: int, label: int) -> float:
+        """An event's score without the frame bonus, which over many frames can make one out of a hum."""
+        bonus = self.settings.frame_weight * self.settings.frame_bonus * (end - start)
+        edges = self.onsets[start] + self.offsets[end - 1]
+        frames = self.exclusive[start:end, label].sum()
+        return float(frames - bonus + edges + self.lengths[label, : end - start][-1])
+
+    def span(self, start: int, end: int, label: int) -> Span:
+        return Span(start, end, label, float(self.scores.probabilities[start:end, label].mean()))
+
+
+def decode_events(evidence: Evidence) -> Decoded:
+    settings = evidence.settings
+    found = (evidence.class_by_class() if settings.overlap else evidence.one_at_a_time()).segments
+    spans = (evidence.span(*segment) for segment in found if evidence.unaided(*segment) >= settings.min_score)
+    return Decoded([span for span in spans if span.confidence >= settings.min_confidence])

@@ -1,0 +1,94 @@
+"""How far incoming audio, and the events found in it, have moved from a model's training data."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from sedcore.base.settings import Settings
+from sedcore.labels.table import ClipLabels
+
+BAND_GROUPS = 8
+LEAST_SPREAD_DB = 2.0
+# A mean may move by this many of the training files' standard deviations, and more for a few files.
+ALLOWED_SHIFT, SHIFT_BY_CHANCE = 0.8, 3.0
+# A rate must change by a factor, and by this many standard deviations of counting noise.
+TOTAL_FACTOR, CLASS_FACTOR, RATE_BY_CHANCE = 2.0, 4.0, 4.0
+
+
+class Heard(NamedTuple):
+    """One recording: its events, its length, and its mean decibels in `BAND_GROUPS` groups of bands.
+
+    `warning` says why some of its events may be missing.
+    """
+
+    found: ClipLabels
+    seconds: float
+    spectrum: list[float]
+    warning: str = ""
+
+
+def spectrum_of(decibels: np.ndarray) -> np.ndarray:
+    """`decibels` has shape (frames, bands)."""
+    bands = decibels[:: max(1, len(decibels) // 32)].astype(np.float32).mean(axis=0)
+    edges = np.arange(BAND_GROUPS + 1) * len(bands) // BAND_GROUPS
+    return np.add.reduceat(bands, edges[:-1]) / np.diff(edges)
+
+
+class Profile(Settings):
+    """`means` and `spreads` are over files: of the level, then of each group of bands against it."""
+
+    files: int
+    seconds: float
+    means: list[float]
+    spreads: list[float]
+    events: dict[str, int]
+
+    @classmethod
+    def of(cls, recordings: Sequence[Heard]) -> Profile:
+        spectra = np.array([heard.spectrum for heard in recordings])
+        level = spectra.mean(axis=1, keepdims=True)
+        values = np.hstack([level, spectra - level])
+        return cls(
+            files=len(recordings),
+            seconds=sum(heard.seconds for heard in recordings),
+            means=values.mean(axis=0).round(2).tolist(),
+            spreads=values.std(axis=0).round(2).tolist(),
+            events=dict(sorted(Counter(c for heard in recordings for c in heard.found.labels).items())),
+        )
+
+
+class Reading(NamedTuple):
+    measure: str
+    training: float
+    incoming: float
+    drifted: bool
+
+
+def drift(training: Profile, incoming: Profile) -> list[Reading]:
+    allowed = ALLOWED_SHIFT + SHIFT_BY_CHANCE / math.sqrt(incoming.files)
+    names = ["level, dB", *(f"band group {n} of {BAND_GROUPS}, dB" for n in range(1, BAND_GROUPS + 1))]
+    readings = [
+        Reading(name, before, now, abs(now - before) > allowed * max(spread, LEAST_SPREAD_DB))
+        for name, before, now, spread in zip(
+            names, training.means, incoming.means, training.spreads, strict=True
+        )
+    ]
+
+    def rate(name: str, before: int, now: int, factor: float) -> Reading:
+        scale = incoming.seconds / training.seconds
+        expected = before * scale
+        noise = math.sqrt(expected + (before + 1) * scale**2 + 1)
+        is_far = not expected / factor <= now <= expected * factor
+        hourly = round(3600 * before / training.seconds, 1), round(3600 * now / incoming.seconds, 1)
+        return Reading(f"{name} an hour", *hourly, is_far and abs(now - expected) > RATE_BY_CHANCE * noise)
+
+    readings.append(
+        rate("events", sum(training.events.values()), sum(incoming.events.values()), TOTAL_FACTOR)
+    )
+    return readings + [
+        rate(f"'{label}' events", training.events.get(label, 0), incoming.events.get(label, 0), CLASS_FACTOR)
+        for label in sorted({*training.events, *incoming.events})
+    ]

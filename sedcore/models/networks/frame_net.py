@@ -1,0 +1,103 @@
+"""The convolutional network behind `auto`, as both its aligner and its detector."""
+
+import math
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from sedcore.models.decoding.durations import unknown_durations
+from sedcore.models.networks.base import FrameOutput, Network, against_floor
+from sedcore.training.recipes.schema import FrameNetSettings
+
+
+class Heads(NamedTuple):
+    """A frame's logits: a softmax over the classes, then four questions of yes or no."""
+
+    which: Tensor
+    active: Tensor
+    several: Tensor
+    onset: Tensor
+    offset: Tensor
+
+    @classmethod
+    def of(cls, logits: Tensor) -> Heads:
+        return cls(logits[..., :-4], *logits[..., -4:].unbind(-1))
+
+    def class_probabilities(self) -> Tensor:
+        """Shape (..., classes). They add up to the expected number of events sounding, not to one."""
+        sounding = self.active.sigmoid() * (1 + self.several.sigmoid())
+        return (self.which.softmax(-1) * sounding.unsqueeze(-1)).clamp(max=1)
+
+
+class _SpectralConvolution(nn.Conv2d):
+    """Its kernel is frames by bands, but its planes are bands by frames: long rows are quicker on a CPU."""
+
+    def forward(self, planes: Tensor) -> Tensor:
+        return functional.conv2d(planes, self.weight.mT, None, self.stride[::-1], self.padding[::-1])
+
+
+def _layer(
+    inputs: int,
+    outputs: int,
+    kernel: tuple[int, int],
+    stride: tuple[int, int],
+    dilation: int = 1,
+    kind: type[nn.Conv2d] = nn.Conv2d,
+) -> nn.Module:
+    padding = (kernel[0] // 2, kernel[1] // 2 * dilation)
+    convolution = kind(inputs, outputs, kernel, stride, padding, (1, dilation), bias=False)
+    return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
+
+
+def _by_frame(planes: Tensor) -> Tensor:
+    """Shape (clips, frames, channels), by views alone, so that gradients stay channels last."""
+    return planes.permute(0, 2, 3, 1).flatten(1, 2)
+
+
+class FrameNet(Network):
+    """Convolutions that halve the bands, then residual dilated convolutions along time.
+
+    The first convolutions also halve time, down to `stride`. The rest look at their neighbours in time
+    only if the network has dilated layers, so that without them it sees little more than one frame.
+    """
+
+    log_priors: Tensor
+    durations: Tensor
+
+    def __init__(self, settings: FrameNetSettings, bands: int, classes: int) -> None:
+        super().__init__()
+        self.stride, self.dropout = settings.stride, settings.dropout
+        self.longest_whole = settings.longest_whole
+        self.spectral, channels = nn.Sequential(), 2
+        for index, outputs in enumerate(settings.channels):
+            halves_time = 2**index < settings.stride
+            kernel = (3 if halves_time or settings.dilations else 1, 3)
+            stride = (2 if halves_time else 1, 2)
+            self.spectral.append(_layer(channels, outputs, kernel, stride, kind=_SpectralConvolution))
+            channels, bands = outputs, math.ceil(bands / 2)
+        # Frames are kept as images one row high: 2-D convolutions have the faster kernels, along rows.
+        self.project = _layer(channels * bands, settings.width, (1, 1), (1, 1))
+        self.temporal = nn.ModuleList(
+            _layer(settings.width, settings.width, (1, 3), (1, 1), dilation)
+            for dilation in settings.dilations
+        )
+        self.output = nn.Linear(settings.width, classes + 4)
+        nn.init.zeros_(self.output.weight[classes:])
+        nn.init.zeros_(self.output.bias)
+        # An aligner's priors, laid out as the logits, and each class's distribution of lengths.
+        self.register_buffer("log_priors", torch.zeros(classes + 4))
+        self.register_buffer("durations", torch.from_numpy(unknown_durations(classes)))
+
+    def forward(self, features: Tensor) -> FrameOutput:
+        planes = self.spectral(against_floor(features).mT.contiguous(memory_format=torch.channels_last))
+        frames = self.project(
+            self._drop(planes.permute(0, 3, 2, 1).flatten(2).unsqueeze(1).permute(0, 3, 1, 2))
+        )
+        for layer in self.temporal:
+            frames = frames + layer(self._drop(frames))
+        return FrameOutput(self.output(_by_frame(self._drop(frames))), _by_frame(frames))
+
+    def _drop(self, planes: Tensor) -> Tensor:
+        return functional.dropout2d(planes, self.dropout, self.training)

@@ -1,0 +1,102 @@
+"""Detection on recordings of any length, in bounded memory."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from sedcore.audio.read import MonoStream
+from sedcore.audio.survey import Clip
+from sedcore.base.errors import InputError
+from sedcore.features.excerpts import Place, overlapping, stitch
+from sedcore.labels.table import ClipLabels, LabelTable
+from sedcore.models.drift import Heard, spectrum_of
+from sedcore.models.fitness import vetted
+from sedcore.models.model import Features, Model
+from sedcore.models.networks.inference import WINDOW_STEP
+
+# In output frames. Both are whole steps of the network's windows, so neighbours agree where they overlap.
+CORE, MARGIN = 20 * WINDOW_STEP, WINDOW_STEP
+
+type Excerpts = Iterable[tuple[Features, Place]]
+type OnScores = Callable[[str, np.ndarray, float], None]
+
+
+def sample_excerpts(model: Model, blocks: Iterable[np.ndarray]) -> Excerpts:
+    """From mono samples at the model's rate."""
+    rate, hop = model.clock.sample_rate, model.clock.hop
+    for samples, place in overlapping(blocks, CORE * hop, MARGIN * hop):
+        yield Features(model.features(samples), len(samples) / rate), place.scaled(1 / rate)
+
+
+def _stored_excerpts(model: Model, rows: np.ndarray, seconds: float) -> Excerpts:
+    stride, row_seconds = model.network.stride, model.card.recipe.features.clock.frame_seconds
+    for part, place in overlapping([rows], CORE * stride, MARGIN * stride):
+        place = place.scaled(row_seconds)
+        length = seconds - place.start if place.is_last else len(part) * row_seconds
+        yield Features(torch.tensor(part), length), place
+
+
+def detect_recordings(
+    model: Model, recordings: Iterable[tuple[str, Excerpts]], on_scores: OnScores | None = None
+) -> Iterator[tuple[str, Heard | InputError]]:
+    """What is heard in each named recording, or why it cannot be read.
+
+    `on_scores` gets each recording's name, frame scores and length.
+    """
+    faults: deque[tuple[str, InputError]] = deque()
+    waiting: deque[tuple[str, Place, float, np.ndarray]] = deque()
+
+    def feed() -> Iterator[Features]:
+        for name, excerpts in recordings:
+            try:
+                for features, place in excerpts:
+                    waiting.append(
+                        (name, place, features.seconds, spectrum_of(features.decibels.numpy(force=True)))
+                    )
+                    yield features
+            except InputError as error:
+                faults.append((name, error))
+
+    parts: list[tuple[Place, ClipLabels]] = []
+    spectra: list[list[float]] = []
+    scores: list[np.ndarray] = []
+    for found, frame_scores in model.detect(feed(), with_scores=on_scores is not None):
+        name, place, seconds, spectrum = waiting.popleft()
+        if not place.start:
+            parts, spectra, scores = [], [], []
+        parts.append((place, found))
+        # A small array kept between large ones that are freed would fragment the heap, hour after hour.
+        spectra.append(spectrum.tolist())
+        if frame_scores is not None:
+            scores.append(frame_scores[place.core(model.clock.frame_seconds)].numpy())
+        if place.is_last:
+            if on_scores:
+                on_scores(name, np.concatenate(scores), place.start + seconds)
+            yield name, Heard(stitch(parts), place.start + seconds, np.mean(spectra, 0).tolist())
+        while faults:
+            yield faults.popleft()
+    yield from faults
+
+
+def hear_stored(model: Model, clips: Sequence[Clip], work: Path) -> dict[str, Heard]:
+    """For clips whose features are in the store under `work`."""
+    settings = model.card.recipe.features
+    store = settings.store(work)
+    recordings = ((c.name, _stored_excerpts(model, settings.rows_of(c, store), c.seconds)) for c in clips)
+    return {name: heard for name, heard in detect_recordings(model, recordings) if isinstance(heard, Heard)}
+
+
+def detect_stored(model: Model, clips: Sequence[Clip], work: Path) -> LabelTable:
+    return {name: heard.found for name, heard in hear_stored(model, clips, work).items()}
+
+
+def detect_files(
+    model: Model, paths: Mapping[str, Path], on_scores: OnScores | None = None, *, channel: int | None = None
+) -> Iterator[tuple[str, Heard | InputError]]:
+    streams = {name: MonoStream(path, model.clock.sample_rate, channel) for name, path in paths.items()}
+    recordings = ((name, sample_excerpts(model, streams[name].of_file(paths[name]))) for name in paths)
+    for name, result in detect_recordings(model, recordings, on_scores):
+        yield name, vetted(result, streams[name], model.card) if isinstance(result, Heard) else result

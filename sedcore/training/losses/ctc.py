@@ -1,0 +1,49 @@
+"""Connectionist temporal classification. Output 0 is the blank, and output `c + 1` is class `c`."""
+
+import math
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+from torch.nn.utils.rnn import pad_sequence
+
+from sedcore.models.networks.base import Network
+from sedcore.training.batches import padded_features
+from sedcore.training.examples import Example
+from sedcore.training.losses.base import Batch, WholeClipObjective
+from sedcore.training.recipes.schema import TrainingSettings
+
+INITIAL_BLANK_SHARE = 0.95
+
+
+class Ctc(WholeClipObjective):
+    def __init__(self, settings: TrainingSettings, classes: Sequence[str]) -> None:
+        super().__init__(settings)
+        self.outputs = {label: index + 1 for index, label in enumerate(classes)}
+
+    def prepare(self, network: Network, examples: Sequence[Example]) -> None:
+        super().prepare(network, examples)
+        # Most frames are blank. Learning that through the recurrent layers saturates them.
+        odds = INITIAL_BLANK_SHARE / (1 - INITIAL_BLANK_SHARE) * len(self.outputs)
+        network.get_parameter("output.bias").data[0] += math.log(odds)
+
+    def batch(self, group: Sequence[Example]) -> Batch:
+        tokens = [
+            torch.tensor([self.outputs[label] for label in example.labels.labels], dtype=torch.long)
+            for example in group
+        ]
+        targets = {
+            "tokens": pad_sequence(tokens, batch_first=True),
+            "token_counts": torch.tensor([len(sequence) for sequence in tokens]),
+            "frames": torch.tensor([example.frames for example in group]),
+        }
+        return Batch(padded_features(group), targets)
+
+    def loss(self, network: Network, batch: Batch) -> Tensor:
+        features = self.augmented(batch.features)
+        log_probabilities = network(features).logits.float().log_softmax(-1).transpose(0, 1)
+        frames = network.output_frames(batch.targets["frames"])
+        return functional.ctc_loss(
+            log_probabilities, batch.targets["tokens"], frames, batch.targets["token_counts"]
+        )

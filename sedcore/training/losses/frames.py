@@ -1,0 +1,123 @@
+"""Learning from timed labels, true or aligned, on random crops."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import cast
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from sedcore.base.clock import Clock
+from sedcore.models.decoding.durations import fit_durations
+from sedcore.models.networks.base import Network
+from sedcore.models.networks.frame_net import FrameNet, Heads
+from sedcore.training.augment import BACKGROUND_COLOUR, add_background, augment
+from sedcore.training.crops import Crop, Crops, frame_targets
+from sedcore.training.examples import Example
+from sedcore.training.losses.base import Batch, Objective, start_at_base_rate
+from sedcore.training.recipes.schema import FrameLossSettings, TrainingSettings
+
+EDGE_WEIGHT = 4.0
+
+
+def presence_loss(heads: Heads, shares: Tensor, several: Tensor, smoothing: float = 0.0) -> Tensor:
+    """Cross-entropy for each frame. `shares` divides the chance that anything sounds among the classes."""
+    active, log_classes = shares.sum(-1).clamp(max=1), heads.which.log_softmax(-1)
+    which = (1 - smoothing) * (shares * log_classes).sum(-1) + smoothing * active * log_classes.mean(-1)
+    return (
+        functional.binary_cross_entropy_with_logits(heads.active, active, reduction="none")
+        - several * functional.logsigmoid(heads.several)
+        - (active - several) * functional.logsigmoid(-heads.several)
+        - which
+    )
+
+
+def shares_of(activity: Tensor) -> tuple[Tensor, Tensor]:
+    """The `shares` and `several` of `presence_loss`, from how much of each frame each class covers."""
+    sounding = activity.sum(-1)
+    return activity / sounding.clamp(min=1).unsqueeze(-1), (sounding - 1).clamp(0, 1)
+
+
+class CropObjective(Objective):
+    def __init__(
+        self, training: TrainingSettings, classes: Sequence[str], clock: Clock, stride: int, crop_frames: int
+    ) -> None:
+        super().__init__(training)
+        self.classes, self.clock, self.stride, self.crop_frames = classes, clock, stride, crop_frames
+
+    def _crops(self, examples: Sequence[Example]) -> Crops:
+        return Crops(examples, self.classes, self.clock, self.stride, self.crop_frames)
+
+    def prepare(self, network: Network, examples: Sequence[Example]) -> None:
+        self.crops = self._crops(examples)
+
+    def validation_batches(self, examples: Sequence[Example]) -> Iterator[Batch]:
+        return map(self._batch, self._crops(examples).tiles(self.training_settings.batch_size))
+
+    def _batch(self, crops: Sequence[Crop]) -> Batch:
+        targets = [frame_targets(crop.events, self.crop_frames, len(self.classes)) for crop in crops]
+        features = torch.from_numpy(np.stack([crop.features for crop in crops]))
+        return Batch(features, {"frames": torch.from_numpy(np.stack(targets))})
+
+
+class SigmoidFrameLoss(CropObjective):
+    """Binary cross-entropy for each class in each frame."""
+
+    def prepare(self, network: Network, examples: Sequence[Example]) -> None:
+        super().prepare(network, examples)
+        starts, ends, _ = np.concatenate(self.crops.events).T
+        frames = sum(example.frames for example in examples) / self.stride
+        start_at_base_rate(
+            network, len(self.classes), float((ends - starts).sum()) / frames / len(self.classes)
+        )
+
+    def training_batches(self, rng: np.random.Generator) -> Iterator[Batch]:
+        while True:
+            yield self._batch([self.crops.random(rng, 1.0) for _ in range(self.training_settings.batch_size)])
+
+    def loss(self, network: Network, batch: Batch) -> Tensor:
+        logits = network(self.augmented(batch.features)).logits.float()
+        return functional.binary_cross_entropy_with_logits(logits, batch.targets["frames"][..., :-2])
+
+
+class FrameLoss(CropObjective):
+    """The objective of `auto`'s detector."""
+
+    def __init__(
+        self,
+        settings: FrameLossSettings,
+        training: TrainingSettings,
+        classes: Sequence[str],
+        clock: Clock,
+        stride: int,
+    ) -> None:
+        super().__init__(training, classes, clock, stride, settings.crop_frames)
+        self.settings = settings
+
+    def prepare(self, network: Network, examples: Sequence[Example]) -> None:
+        super().prepare(network, examples)
+        starts, ends, labels = np.concatenate(self.crops.events).T
+        durations = fit_durations(labels, ends - starts, len(self.classes))
+        cast(FrameNet, network).durations.copy_(torch.from_numpy(durations))
+
+    def training_batches(self, rng: np.random.Generator) -> Iterator[Batch]:
+        crops, size = self.crops, self.training_settings.batch_size
+        while True:
+            rates = np.exp(rng.uniform(-1, 1, size) * math.log1p(self.settings.stretch))
+            batch = self._batch([crops.random(rng, rate) for rate in rates])
+            batch.targets["backgrounds"] = torch.from_numpy(np.stack([crops.background(rng) for _ in rates]))
+            yield batch
+
+    def loss(self, network: Network, batch: Batch) -> Tensor:
+        features, targets = batch.features, batch.targets["frames"]
+        if self.training:
+            backgrounds = augment(batch.targets["backgrounds"].float(), BACKGROUND_COLOUR)
+            is_empty = torch.rand(len(features), 1, 1, device=features.device) < self.settings.empty_share
+            features, targets = torch.where(is_empty, backgrounds.roll(1, 0), features), targets * ~is_empty
+            features = add_background(features, backgrounds, self.settings.background_share)
+        logits = network(self.augmented(features)).logits.float()
+        presence = presence_loss(Heads.of(logits), *shares_of(targets[..., :-2]), self.settings.smoothing)
+        edges = functional.binary_cross_entropy_with_logits(logits[..., -2:], targets[..., -2:])
+        return presence.mean() + EDGE_WEIGHT * edges

@@ -1,0 +1,277 @@
+"""The rules by which `auto` fits itself to the audio and the labels."""
+
+import math
+import statistics
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sedcore.audio.read import read_audio
+from sedcore.audio.survey import Clip
+from sedcore.base.settings import Settings
+from sedcore.features.activity import band_floor, cluster_energy
+from sedcore.features.silence import silence_filled
+from sedcore.labels.chain import OVERLAPPING_SHARE, chain_of, overlapping_share
+from sedcore.labels.table import LabelKind, LabelTable, classes_of
+from sedcore.models.decoding.durations import TYPICAL
+from sedcore.models.decoding.spans import runs
+from sedcore.training.recipes.load import load_recipe, value_at
+from sedcore.training.recipes.schema import FITTED_DECODER_VALUES, Recipe, TrainingSettings
+
+SAMPLED_CLIPS = 100
+# Of each clip; fewer clips give more each.
+SAMPLED_SECONDS, MOST_SAMPLED_SECONDS = 30, 900
+FLOOR_SECONDS = 10
+PROBE_WINDOW_SECONDS = 0.016
+PROBE_BANDS = 32
+RATES = (16_000, 24_000, 32_000, 48_000, 96_000, 192_000)
+KEPT_POWER = 0.99
+USABLE_BAND = 0.45
+LONGEST_FRAME_MS = 64
+# Steps are a factor times events ** (1 / 2) times classes ** (1 / 4), between the fewest and the most.
+DETECTOR_STEPS = (20, 600, 40_000)
+ALIGNER_STEPS = (9, 400, 8000)
+# The aligner network gains little from more of one clip's events than this.
+ALIGNER_CLIP_EVENTS = 4
+ALIGNER_BATCH_FRAMES = 2500
+VALIDATION_EVENTS, VALIDATION_CLIPS, VALIDATION_SHARES = 300, 20, (0.05, 0.12)
+EXPLAINED_RANGE = (0.8, 0.93)
+IN_NOISE_AND_QUIET = {
+    "stages.aligner.objective.vote_weight": (1.5, 16),
+    "stages.alignment.search.frame_bonus": (1, 0),
+    "decoder.frame_bonus": (2, 1),
+}
+# With less time than this for each of the detector's steps, small networks that step often learn more.
+HURRIED_STEP_SECONDS = 0.04
+IN_A_HURRY = {
+    "features.bands": 64,
+    "network.channels": [8, 16, 32, 48],
+    "network.width": 96,
+    "network.dilations": [1, 3],
+    "network.dropout": 0,
+    "training.learning_rate": 0.012,
+    "stages.detector.objective.crop_frames": 64,
+    "stages.aligner.time_share": 0.25,
+    "stages.aligner.network.channels": [8, 16, 32],
+    "stages.aligner.network.width": 64,
+    "stages.aligner.training.optimiser": "muon",
+    "stages.aligner.training.learning_rate": 0.02,
+    "stages.aligner.training.batch_size": 8,
+    "stages.alignment.duration_rounds": 1,
+    "stages.alignment.rounds": 0,
+}
+
+
+class Choice(Settings):
+    setting: str
+    value: Any
+    reason: str
+
+
+class Glimpse(NamedTuple):
+    """What energy alone finds in one clip.
+
+    `explained` is 1 if it finds one loud stretch for each labelled event, and nothing else.
+    """
+
+    event_seconds: float
+    explained: float
+    top_hz: float
+
+
+def adapted_recipe(
+    name: str,
+    changes: Sequence[str],
+    clips: Sequence[Clip],
+    table: LabelTable,
+    unlabelled: Sequence[Clip],
+    kept: Sequence[str],
+) -> tuple[Recipe, list[Choice]]:
+    """A recipe that builds on `auto`, fitted to the data, and the choices that the user left standing."""
+    with_events = sorted((clip for clip in clips if table[clip.name].labels), key=lambda clip: clip.content)
+    sampled = with_events[:SAMPLED_CLIPS]
+    seconds = min(MOST_SAMPLED_SECONDS, SAMPLED_SECONDS * SAMPLED_CLIPS / len(sampled))
+    glimpses = {clip: _glimpse(clip, len(table[clip.name].labels), seconds) for clip in sampled}
+    sample_rate = _sample_rate(glimpses)
+    unlabelled_ratio = sum(clip.seconds for clip in unlabelled) / sum(clip.seconds for clip in clips)
+    steps = _steps(table, unlabelled_ratio)
+
+    def with_choices(choices: Sequence[Choice]) -> Recipe:
+        return load_recipe(name, changes, chosen=[*(f"{c.setting}={c.value}" for c in choices), *kept])
+
+    hurry = _hurry(with_choices([sample_rate, *steps]).training)
+    framing = _framing(clips, table, _event_seconds(glimpses, table), sample_rate.value, bool(hurry))
+    batches = _batches(clips, framing[0].value * framing[-1].value)
+    made = [
+        sample_rate,
+        *framing,
+        *steps,
+        batches,
+        _validation(table),
+        *_trust_in_energy(glimpses),
+        _overlap(table),
+        *hurry,
+    ]
+    choices = list({choice.setting: choice for choice in made}.values())
+    recipe = with_choices(choices)
+    idle = set() if unlabelled else {"labelling", "student"}
+    if all(labels.kind is LabelKind.TIMED for labels in table.values()):
+        idle |= {"aligner", "alignment"}
+    recipe = recipe.model_copy(update={"stages": tuple(s for s in recipe.stages if s.name not in idle)})
+    values = recipe.model_dump(mode="json")
+    return recipe, [choice for choice in choices if value_at(values, choice.setting) == choice.value]
+
+
+def fitted_decoder_fields(name: str, changes: Sequence[str]) -> list[str]:
+    """The decoder's settings that neither a recipe file nor `changes` has set."""
+    first, last = (
+        load_recipe(name, changes, chosen=[f"decoder.{f}={v[end]}" for f, v in FITTED_DECODER_VALUES.items()])
+        for end in (0, -1)
+    )
+    return [f for f in FITTED_DECODER_VALUES if getattr(first.decoder, f, 0) != getattr(last.decoder, f, 0)]
+
+
+def _batches(clips: Sequence[Clip], frame_ms: float) -> Choice:
+    seconds = statistics.median(clip.seconds for clip in clips)
+    # A long clip is learned in pieces.
+    seconds = FLOOR_SECONDS if seconds > SAMPLED_SECONDS else seconds
+    size = min(16, max(2, round(ALIGNER_BATCH_FRAMES * frame_ms / (1000 * seconds))))
+    reason = f"for clips of {seconds:.1f} s"
+    return Choice(setting="stages.aligner.training.batch_size", value=size, reason=reason)
+
+
+def _validation(table: LabelTable) -> Choice:
+    events = sum(len(labels.labels) for labels in table.values())
+    wanted = max(VALIDATION_EVENTS / events, VALIDATION_CLIPS / len(table))
+    share = round(float(np.clip(wanted, *VALIDATION_SHARES)), 2)
+    return Choice(
+        setting="training.validation_share", value=share, reason=f"to fit the decoder, of {events} events"
+    )
+
+
+def _steps(table: LabelTable, unlabelled_ratio: float) -> list[Choice]:
+    auto = load_recipe("auto")
+    epochs = {fit.name: auto.training_of(fit).epochs for fit in auto.fits}
+    labelled, classes = sum(len(labels.labels) for labels in table.values()), len(classes_of(table))
+    choices = []
+    for stage, setting, events, (factor, fewest, most) in [
+        (
+            "aligner",
+            "stages.aligner.training.epoch_steps",
+            min(labelled, ALIGNER_CLIP_EVENTS * len(table)),
+            ALIGNER_STEPS,
+        ),
+        ("detector", "training.epoch_steps", labelled, DETECTOR_STEPS),
+        (
+            "student",
+            "stages.student.training.epoch_steps",
+            round(labelled * (1 + unlabelled_ratio)),
+            DETECTOR_STEPS,
+        ),
+    ]:
+        steps = math.ceil(min(most, max(fewest, factor * events**0.5 * classes**0.25)) / epochs[stage])
+        choices.append(
+            Choice(setting=setting, value=steps, reason=f"for {events} events of {classes} classes")
+        )
+    return choices
+
+
+def _hurry(training: TrainingSettings) -> list[Choice]:
+    steps = training.epochs * (training.epoch_steps or 0)
+    if not training.max_minutes or 60 * training.max_minutes >= HURRIED_STEP_SECONDS * steps:
+        return []
+    reason = f"{training.max_minutes:.2g} min is short for {steps} steps"
+    return [Choice(setting=setting, value=value, reason=reason) for setting, value in IN_A_HURRY.items()]
+
+
+# A command plans once to fail early, and its flow plans again.
+@lru_cache(SAMPLED_CLIPS)
+def _glimpse(clip: Clip, events: int, most_seconds: float) -> Glimpse:
+    rate, seconds = clip.sample_rate, min(clip.seconds, most_seconds)
+    samples = read_audio(clip.path, sample_rate=rate, start=clip.start, max_seconds=seconds)
+    size = min(1024, max(2 * PROBE_BANDS, 2 ** round(math.log2(PROBE_WINDOW_SECONDS * rate))))
+    frames = np.lib.stride_tricks.sliding_window_view(np.pad(samples, size // 2), size)[:: size // 2]
+    window = np.hanning(size).astype(np.float32)
+    parts = np.array_split(frames, 1 + len(frames) // 4096)
+    spectra = np.concatenate([np.abs(np.fft.rfft(part * window)[:, 1:]) ** 2 for part in parts])
+    spectra = silence_filled(spectra, samples, size // 2, size)
+    # Bands that widen with frequency, roughly as mel bands do.
+    edges = np.unique((np.linspace(0, 1, PROBE_BANDS, endpoint=False) ** 2 * spectra.shape[1]).astype(int))
+    decibels = 10 * np.log10(np.add.reduceat(spectra, edges, axis=1) + 1e-16)
+    floor_rows = round(FLOOR_SECONDS * rate / (size // 2)) if seconds > SAMPLED_SECONDS else None
+    is_loud = cluster_energy(decibels, 2, floor_rows).repeat(2)[: len(decibels)] > 0
+    if not is_loud.any():
+        return Glimpse(clip.seconds / events, 0.0, 0.0)
+    seen = math.ceil(events * seconds / clip.seconds)
+    stretches = np.sort([end - start for start, end, loud in runs(is_loud.astype(int)) if loud])[::-1]
+    found = min(seen, int((stretches >= is_loud.sum() / seen / 4).sum()))
+    excess = np.maximum(spectra[is_loud].mean(axis=0) - 3 * band_floor(spectra), 0).cumsum()
+    top_bin = 1 + np.searchsorted(excess, KEPT_POWER * excess[-1])
+    return Glimpse(
+        event_seconds=float(is_loud.mean() * clip.seconds / events),
+        explained=float(stretches[:seen].sum() / is_loud.sum() * found / seen),
+        top_hz=float(top_bin * clip.sample_rate / size),
+    )
+
+
+def _sample_rate(glimpses: dict[Clip, Glimpse]) -> Choice:
+    top = float(np.quantile([glimpse.top_hz for glimpse in glimpses.values()], 0.9))
+    native = statistics.median_low(clip.sample_rate for clip in glimpses)
+    rate = min(native, next((rate for rate in RATES if top <= USABLE_BAND * rate), native))
+    reason = f"events reach {top / 1000:.1f} kHz, in audio recorded at {native / 1000:g} kHz"
+    return Choice(setting="features.sample_rate", value=rate, reason=reason)
+
+
+def _event_seconds(glimpses: dict[Clip, Glimpse], table: LabelTable) -> float:
+    """A typical event's length: from times if enough are given, or else foreground time over events."""
+    timed = [e.offset - e.onset for labels in table.values() for e in labels.events if e.offset > e.onset]
+    if timed and (len(timed) >= 20 or all(labels.kind is LabelKind.TIMED for labels in table.values())):
+        return statistics.median(timed)
+    return statistics.median(glimpse.event_seconds for glimpse in glimpses.values())
+
+
+def _framing(
+    clips: Sequence[Clip], table: LabelTable, event_seconds: float, sample_rate: int, is_hurried: bool
+) -> list[Choice]:
+    shortest_window = min(8.0, 256_000 / sample_rate)
+    frame = min(LONGEST_FRAME_MS, 2.0 ** round(math.log2(1000 * event_seconds / TYPICAL)))
+    # A few dense clips get finer frames, but one wrong row does not: it is refused by name.
+    densities = [chain_of(table[clip.name]).frames_needed / clip.seconds for clip in clips]
+    while frame * np.quantile(densities, 0.98, method="lower") > 500:
+        frame /= 2
+    frame = max(frame, shortest_window / 2)
+    stride = 4 if frame / 2 >= shortest_window and not is_hurried else 2
+    window = max(frame / 2, shortest_window)
+    bands = 128 if window * sample_rate >= 512_000 else 64
+    typical = f"events last about {1000 * event_seconds:.0f} ms"
+    return [
+        Choice(setting="features.hop_ms", value=frame / stride, reason=typical),
+        Choice(setting="features.window_ms", value=window, reason=typical),
+        Choice(setting="features.bands", value=bands, reason="as many as that window can tell apart"),
+        Choice(
+            setting="network.stride",
+            value=stride,
+            reason=f"for frames of {frame:g} ms; the detector's context is a fixed number of them",
+        ),
+    ]
+
+
+def _trust_in_energy(glimpses: dict[Clip, Glimpse]) -> list[Choice]:
+    """Noise masks an event's faint parts, so lean towards long events. In quiet, echoes prolong it."""
+    explained = statistics.fmean(glimpse.explained for glimpse in glimpses.values())
+    return [
+        Choice(
+            setting=setting,
+            value=round(float(np.interp(explained, EXPLAINED_RANGE, values)), 1),
+            reason=f"energy alone finds {explained:.0%} of the labelled events",
+        )
+        for setting, values in IN_NOISE_AND_QUIET.items()
+    ]
+
+
+def _overlap(table: LabelTable) -> Choice:
+    share = overlapping_share(table)
+    reason = f"the labels show {share:.0%} of events overlapping another class"
+    return Choice(setting="decoder.overlap", value=share > OVERLAPPING_SHARE, reason=reason)

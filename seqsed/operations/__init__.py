@@ -1,0 +1,1 @@
+"""What seqsed does, each operation once, for every front."""

@@ -1,0 +1,34 @@
+"""The templates of every report."""
+
+import base64
+from typing import Any
+
+import jinja2
+import numpy as np
+import soxr
+
+from sedcore.audio.write import encoded
+from sedcore.metrics.counts import NOTHING
+
+PLAYER_RATE = 32_000
+TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader("seqsed.reports"), autoescape=True, undefined=jinja2.StrictUndefined
+)
+TEMPLATES.filters["percent"] = lambda fraction: f"{100 * fraction:.1f}%"
+TEMPLATES.filters["rate"] = lambda rate: f"{rate:.2f}"
+TEMPLATES.globals["nothing"] = NOTHING
+
+
+def render_page(template: str, **values: Any) -> bytes:
+    return TEMPLATES.get_template(template).render(values).encode()
+
+
+def playable(samples: np.ndarray, sample_rate: int) -> str:
+    """A sound as a data URI."""
+    resampled = soxr.resample(samples, sample_rate, PLAYER_RATE)
+    loud = 0.9 * resampled / np.abs(resampled).max(initial=1e-6)
+    return data_uri("audio/mpeg", encoded(loud, PLAYER_RATE, "MP3"))
+
+
+def data_uri(media_type: str, content: bytes) -> str:
+    return f"data:{media_type};base64,{base64.b64encode(content).decode()}"

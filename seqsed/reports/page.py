@@ -1,0 +1,70 @@
+"""The report of one model on one test set."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from sedcore.audio.read import read_audio
+from sedcore.audio.survey import Clip
+from sedcore.base.files import write_bytes
+from sedcore.labels.table import LabelTable
+from sedcore.metrics.counts import ScoringSettings
+from sedcore.metrics.scores import Scores
+from sedcore.models.model import Model
+from seqsed.reports.charts import learning_curves
+from seqsed.reports.html import playable, render_page
+from seqsed.reports.panels import AXIS_LEFT, AXIS_RIGHT, clip_figure
+
+EXAMPLES = 3
+
+
+def best_and_worst(clip_f: Mapping[str, float], reference: LabelTable) -> dict[str, list[str]]:
+    """Among equal scores, clips with more events say more."""
+    ranked = sorted(clip_f, key=lambda name: (-clip_f[name], -len(reference[name].events)))
+    rest = sorted(ranked[EXAMPLES:], key=lambda name: (clip_f[name], -len(reference[name].events)))
+    return {"Best clips": ranked[:EXAMPLES], "Worst clips": rest[:EXAMPLES]}
+
+
+def write_report(
+    path: Path,
+    *,
+    model: Model,
+    clips: Sequence[Clip],
+    reference: LabelTable,
+    found: LabelTable,
+    scores: Scores,
+    clip_f: Mapping[str, float],
+    scoring: ScoringSettings,
+    note: str = "",
+) -> None:
+    card, by_name = model.card, {clip.name: clip for clip in clips}
+    sample_rate = card.recipe.features.sample_rate
+
+    def example(name: str) -> dict[str, Any]:
+        samples = read_audio(by_name[name].path, sample_rate=sample_rate)
+        return {
+            "name": name,
+            "f": clip_f[name],
+            "reference": reference[name].labels,
+            "found": found[name].tokens or found[name].labels,
+            "figure": clip_figure(model, samples, reference[name], found[name]),
+            "sound": playable(samples, sample_rate),
+        }
+
+    page = render_page(
+        "report.html",
+        card=card,
+        recipe=yaml.safe_dump(card.recipe.model_dump(mode="json"), sort_keys=False, default_flow_style=None),
+        scores=scores,
+        scoring=scoring,
+        note=note,
+        classes=list(scores["segment"]["classes"]),
+        curves={name: learning_curves(fit) for name, fit in card.history.items() if fit.epochs},
+        examples={
+            title: list(map(example, names)) for title, names in best_and_worst(clip_f, reference).items()
+        },
+        axis=(AXIS_LEFT, AXIS_RIGHT),
+    )
+    write_bytes(path, page)

@@ -1,0 +1,1 @@
+"""What seqsed keeps for users: registries, journals and label projects."""

@@ -1,0 +1,111 @@
+"""The order in which clips come up, and the model's work in the background to rank them."""
+
+import heapq
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+from sedcore.audio.survey import probe
+from sedcore.base.errors import InputError, collected
+from seqsed.storage.label_project import Project
+
+if TYPE_CHECKING:
+    from seqsed.web.assistant import Assistant
+
+type ListName = Literal["uncertain", "random", "worst"]
+LONGEST_SECONDS = 600
+LISTED = 12
+# The ranking waits this long after a request, since more are likely to follow.
+YIELD_SECONDS = 0.3
+ROUND_CLIPS = 200
+
+
+class Queue:
+    def __init__(self, project: Project, device: str) -> None:
+        self.project, self._device = project, device
+        self.assistant: Assistant | None = None
+        self.models_loaded = 0
+        self._skipped: dict[str, float] = {}
+        self._requests: set[object] = set()
+        self._served_at, self._stopping = 0.0, threading.Event()
+        self._ranker = threading.Thread(target=self._rank, daemon=True)
+        self._ranker.start()
+
+    def use_model(self, folder: Path) -> None:
+        import torch
+
+        from sedcore.models.model import Model
+        from seqsed.web.assistant import Assistant
+
+        # One clip is too little work to share, and the browser needs a core too.
+        torch.set_num_threads(1)
+        model = Model.load(folder, device=self._device)
+        self.project.add_classes(model.card.classes, typed=True)
+        self.assistant = Assistant(model, self.project.paths, self.seconds)
+        self.models_loaded += 1
+
+    def seconds(self, name: str) -> float:
+        if (seconds := probe(self.project.paths[name])[0]) > LONGEST_SECONDS:
+            raise InputError(f"{name}: lasts over {LONGEST_SECONDS // 60} minutes; cut it into clips")
+        return seconds
+
+    def skip(self, name: str) -> None:
+        """It goes to the end of its list."""
+        self._skipped[name] = time.monotonic()
+
+    def first(self, which: ListName) -> list[tuple[str, float | None]]:
+        """Names, each with its doubt or its fit where the list has one."""
+        labelled, assistant = self.project.labelled(), self.assistant
+        values: dict[str, float | None]
+        if which == "worst":
+            values = {name: assistant.fit(name, own) if assistant else None for name, own in labelled.items()}
+        else:
+            doubts = assistant.doubts if assistant and which == "uncertain" else {}
+            values = {name: doubts.get(name) for name in self.project.shuffled if name not in labelled}
+        sign = 1 if which == "worst" else -1
+        return heapq.nsmallest(
+            LISTED,
+            values.items(),
+            key=lambda item: (self._skipped.get(item[0], 0), item[1] is None, sign * (item[1] or 0)),
+        )
+
+    def unranked(self) -> Iterator[str]:
+        labelled, assistant = self.project.labelled(), self.assistant
+        for name in self.project.shuffled if assistant else ():
+            assert assistant
+            if (
+                assistant.fit(name, labelled[name]) is None
+                if name in labelled
+                else name not in assistant.doubts
+            ):
+                yield name
+
+    @contextmanager
+    def serving(self) -> Iterator[None]:
+        self._requests.add(request := object())
+        try:
+            yield
+        finally:
+            self._served_at = time.monotonic()
+            self._requests.remove(request)
+
+    def _rank(self) -> None:
+        names: list[str] = []
+        while not self._stopping.wait(0 if names else 1):
+            names = []
+            # The table may be half edited by hand. The page says so, and the ranking waits.
+            with collected([]):
+                names, labelled = list(islice(self.unranked(), ROUND_CLIPS)), self.project.labelled()
+            for name in names:
+                while self._requests or time.monotonic() - self._served_at < YIELD_SECONDS:
+                    time.sleep(0.05)
+                if self.assistant and not self._stopping.is_set():
+                    self.assistant.judge(name, labelled.get(name))
+
+    def stop(self) -> None:
+        self._stopping.set()
+        self._ranker.join(10)

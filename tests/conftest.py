@@ -8,7 +8,6 @@ import time
 from itertools import batched
 from pathlib import Path
 
-import httpx
 import psutil
 import pytest
 import torch
@@ -162,8 +161,12 @@ class Up:
         self.printed = "".join(self.process.stdout.readline() for _ in range(4))
         self.api = self.env["PREFECT_API_URL"] = re.search(r"PREFECT_API_URL=(\S+)", self.printed)[1]
 
-    def call(self, path, **body):
-        return httpx.post(self.api + path, json=body, timeout=60).raise_for_status().json()
+    def call(self, path, method="POST", **body):
+        """Through Prefect's own HTTP client, which tries again when the database is busy."""
+        from prefect.client.base import PrefectHttpxSyncClient
+
+        with PrefectHttpxSyncClient(base_url=self.api, timeout=60) as client:
+            return client.request(method, path, json=body if method == "POST" else None).json()
 
     def family(self):
         return processes_with("STARTED_IN", self.folder)

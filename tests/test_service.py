@@ -5,9 +5,11 @@ import random
 import re
 import shutil
 import signal
+import sqlite3
 import subprocess
 import sys
 import threading
+from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
@@ -187,11 +189,26 @@ def test_the_documented_automation_sends_a_notification(up):
         code = code.replace("https://chat.example", f"http://127.0.0.1:{hook.server_port}")
         subprocess.run([sys.executable, "-c", code], env=up.env, check=True)
         given = {"model": "nowhere", "audio": "audio", "out": "none.tsv"}
-        deployment = httpx.get(f"{up.api}/deployments/name/detect/default").json()["id"]
+        deployment = up.call("/deployments/name/detect/default", "GET")["id"]
         up.call(f"/deployments/{deployment}/create_flow_run", parameters=given)
         hook.timeout = 90
         hook.handle_request()
     assert re.match(r"seqsed.run.failed: detect run .*nowhere: ", received[0]["text"])
+
+
+def test_a_plain_request_gets_through_while_another_writes_to_the_database(up):
+    """Prefect's UI does not try again."""
+    address = (
+        f"{up.api}/deployments/{up.call('/deployments/name/detect/default', 'GET')['id']}/create_flow_run"
+    )
+    given = {"parameters": {"model": "m", "audio": "a", "out": "o"}, "state": {"type": "CANCELLED"}}
+    database = sqlite3.connect(up.folder / "history/prefect.db", timeout=60, check_same_thread=False)
+    with closing(database), httpx.Client(timeout=60) as client:
+        database.execute("BEGIN IMMEDIATE")
+        (release := threading.Timer(0.3, database.commit)).start()
+        status = client.post(address, json=given).status_code
+        release.join()
+    assert status == 201
 
 
 def test_other_sites_cannot_call_the_server(up):

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 import seqsed
 from benchmarks.harness import kept, print_table
 from sedcore.audio.find import find_audio
-from sedcore.audio.survey import probe
+from sedcore.audio.probe import probe
 from sedcore.labels.read import read_labels
 from sedcore.labels.table import LabelKind
 from sedcore.labels.write import write_labels
@@ -39,7 +39,7 @@ def measure(finch: Path, out: Path, names: list[str], seed: int) -> dict[str, ob
     return {
         "event F": scores["event"]["micro"]["f"],
         "labels": sum(len(answers[name].tokens) for name in names),
-        "queue": sorted(assistant.doubts, key=lambda name: (-assistant.doubts[name], name)),
+        "queue": sorted(assistant.uncertainties, key=lambda name: (-assistant.uncertainties[name], name)),
     }
 
 

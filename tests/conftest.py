@@ -34,6 +34,7 @@ os.environ.update(NO_USAGE_REPORTS)
 os.environ.pop("PREFECT_API_URL", None)
 torch.set_num_threads(1)
 
+CHECKOUT = Path(__file__).parents[1]
 COMMAND = str(Path(sys.executable).with_name("seqsed"))
 # `auto`, small enough to learn the synthetic sounds in seconds.
 TINY = [

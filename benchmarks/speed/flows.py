@@ -24,7 +24,7 @@ from benchmarks.speed.timing import (
     timed,
 )
 from sedcore.audio.read import read_audio
-from sedcore.mixing.bank import read_bank
+from sedcore.datasets.bank import read_bank
 from sedcore.mixing.settings import MixSettings
 from sedcore.mixing.sources import prepare_event, prepare_scene
 

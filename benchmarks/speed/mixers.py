@@ -6,13 +6,14 @@ import time
 import warnings
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import ExitStack
 from functools import partial
 from itertools import batched
 from pathlib import Path
 
 from sedcore.audio.find import find_audio
+from sedcore.audio.probe import Clip, probe_clips, remember
 from sedcore.audio.sharding import clip_shards, even_shards
-from sedcore.audio.survey import Clip, remember, survey
 from sedcore.base.files import WORK_FOLDER, claim_folder
 from sedcore.mixing.settings import MixSettings
 from sedcore.training.recipes.load import load_recipe
@@ -33,23 +34,29 @@ def _timed(work: Callable[[Path, int], None], out: Path, clips: int, is_warmed: 
 def flow(
     events: Path, scenes: Path, workers: int, measure: Callable[[Callable[[Path, int], None]], None]
 ) -> None:
+    from seqsed.environment.workers import imports_of
     from seqsed.services.server import prefect_server
-    from seqsed.workers import TRAINING
 
-    with prefect_server(TRAINING):
+    with prefect_server(imports_of("pipeline")):
         import prefect
 
-        from seqsed.flows.cluster import dask_cluster
-        from seqsed.flows.features import ensure_features
-        from seqsed.flows.mix import mix
+        from seqsed.flows.dashboard import Dashboard
+        from seqsed.operations import mix
+        from seqsed.operations.base.request import Computes
+        from seqsed.operations.steps.training import ensure_features
+        from seqsed.tasks.executor import DaskExecutor
 
         @prefect.flow(name="speed")
         def whole() -> None:
-            with dask_cluster(workers, None, "cpu", [], Path()) as cluster:
+            with ExitStack() as stack:
+                executor = DaskExecutor(Dashboard(), Computes(workers=workers), stack)
 
                 def work(out: Path, clips: int) -> None:
-                    mix(events, scenes, out, MixSettings(clips=clips))
-                    ensure_features(cluster, "Features", survey(find_audio(out)), FEATURES, out / WORK_FOLDER)
+                    request = mix.Request.of(events=events, scenes=scenes, out=out, clips=clips)
+                    mix.run(mix.plan(request), executor, executor.observer)
+                    ensure_features(
+                        executor, "Features", probe_clips(find_audio(out)), FEATURES, out / WORK_FOLDER
+                    )
 
                 measure(work)
 
@@ -90,7 +97,9 @@ def pool(
                 partial(write_clips, settings=settings, work=folder, out=out), planned
             ):
                 remember(written)
-            list(processes.map(partial(_features, folder), clip_shards(survey(find_audio(out)), workers)))
+            list(
+                processes.map(partial(_features, folder), clip_shards(probe_clips(find_audio(out)), workers))
+            )
 
         measure(work)
 

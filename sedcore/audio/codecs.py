@@ -14,8 +14,8 @@ import numpy as np
 import soundfile
 
 from sedcore.audio.containers import DamagedError, TruncatedError, ogg_links, wav_runs_on
-from sedcore.audio.find import FFMPEG_SUFFIXES, UNREAD_SUFFIXES
 from sedcore.base.errors import InputError, library_errors
+from sedcore.base.suffixes import FFMPEG_SUFFIXES, UNREAD_SUFFIXES
 
 BLOCK_VALUES = 2**20
 # A program that writes to a pipe cannot go back, and leaves a size of at least this in the header.

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from itertools import accumulate
 from pathlib import Path
 
-from sedcore.audio.survey import Clip
+from sedcore.audio.probe import Clip
 
 # A Prefect task costs about 0.2 s of CPU, and a clip a millisecond or two.
 MOST_ITEMS = 3000

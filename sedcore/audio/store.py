@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from sedcore.audio.survey import Clip
+from sedcore.audio.probe import Clip
 from sedcore.base.files import atomic, cache_key, read_json, remove_partial_files, write_json
 
 # Each map holds a file descriptor, and some systems allow a process only 256.

@@ -118,11 +118,6 @@ def cache_key(*parts: Any) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:20]
 
 
-def stable_fraction(text: str) -> float:
-    """A number in [0, 1) that depends on the text alone, for splits that never change."""
-    return int.from_bytes(hashlib.sha256(text.encode()).digest()[:6]) / 2**48
-
-
 def check_output_folder(folder: Path) -> None:
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder}: is a file, but the output is a folder")

@@ -8,13 +8,13 @@ from pathlib import Path
 from sedcore.base.errors import InputError
 from sedcore.base.files import OWNER_MARK, RECORD_FILE, check_output_folder
 from sedcore.base.outputs import STANDARD_OUTPUT, Guard, check_outside_versions, real_path
-from sedcore.labels.table import LabelKind
 
+# A mixed corpus has a table of each kind of labels.
 LABEL_FILES = {
-    LabelKind.TIMED: "strong.tsv",
-    LabelKind.SEQUENCE: "sequence.tsv",
-    LabelKind.BOUNDARIES: "boundaries.tsv",
-    LabelKind.TAGS: "weak.tsv",
+    "timed": "strong.tsv",
+    "sequence": "sequence.tsv",
+    "boundaries": "boundaries.tsv",
+    "tags": "weak.tsv",
 }
 # The results of one run are written within this time of each other.
 RUN_END_SECONDS = 120

@@ -148,13 +148,13 @@ class Guard:
             return None
         return f"{path}: seqsed has no record of writing it, so it is kept; --overwrite replaces it"
 
-    def check(self, *paths: Path) -> None:
+    def check(self, *paths: Path, content: bytes | None = None) -> None:
         """Refuse now, before the work, what `write` would refuse after it."""
         for path in paths:
             if path != STANDARD_OUTPUT:
                 self.check_place(path)
                 check_outside_versions(path)
-        refuse(list(filter(None, map(self.objection, paths))))
+        refuse([objection for path in paths if (objection := self.objection(path, content))])
 
     def write(self, path: Path, content: bytes, *, durable: bool = True) -> None:
         if is_standard_output(path):

@@ -1,16 +1,17 @@
 """Audio and its labels, read and checked against each other."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from sedcore.audio.find import find_all_audio, find_audio
-from sedcore.audio.survey import Clip, survey
+from sedcore.audio.probe import Clip, probe_clips
 from sedcore.base.errors import InputError, refuse
-from sedcore.base.files import cache_key, stable_fraction
+from sedcore.base.files import cache_key
 from sedcore.datasets.sources import read_sources, with_sources
+from sedcore.datasets.splits import draw
 from sedcore.labels.checks import lookalike_labels, rows_without_audio
-from sedcore.labels.read import read_labels_for
+from sedcore.labels.read import Records, read_labels_for
 from sedcore.labels.table import LabelKind, LabelTable, classes_of
 
 # Of a fully labelled corpus, what a recipe that needs unlabelled audio sees the tags of.
@@ -30,7 +31,7 @@ class Corpus:
 
 def read_corpus(
     audio: Path,
-    labels: Sequence[Path],
+    labels: Sequence[Path | Records],
     *,
     unlabelled: Sequence[Path] = (),
     label_kind: LabelKind | None = None,
@@ -38,33 +39,21 @@ def read_corpus(
     sources: Path | None = None,
     skip_missing: bool = False,
 ) -> Corpus:
+    """Audio with no row in the labels is left out, unless it is also under one of `unlabelled`."""
     paths = find_audio(audio)
     table = read_labels_for(paths, labels, label_kind, label_column)
     if not classes_of(table):
         raise InputError(f"{labels[0]}: holds no events to learn from")
-    return corpus_of(audio, paths, table, unlabelled=unlabelled, sources=sources, skip_missing=skip_missing)
-
-
-def corpus_of(
-    audio: Path,
-    paths: Mapping[str, Path],
-    table: LabelTable,
-    *,
-    unlabelled: Sequence[Path],
-    skip_missing: bool,
-    sources: Path | None = None,
-) -> Corpus:
-    """Audio with no row in `table` is left out, unless it is also under one of `unlabelled`."""
     skipped = rows_without_audio(table, paths, audio)
     present = {name: given for name, given in table.items() if name in paths}
     refuse(([] if skip_missing and present else skipped) + lookalike_labels(table))
-    clips = survey({name: path for name, path in paths.items() if name in table}, skipped)
+    clips = probe_clips({name: path for name, path in paths.items() if name in table}, skipped)
     readable = {clip.name for clip in clips}
     present = {name: given for name, given in present.items() if name in readable}
     if not classes_of(present):
         raise InputError(f"{audio}: none of its readable files has an event to learn from")
     known = {clip.digest for clip in clips}
-    more = survey(more_paths := find_all_audio(unlabelled), skipped)
+    more = probe_clips(more_paths := find_all_audio(unlabelled), skipped)
     others = {clip.digest: clip for clip in more if clip.digest not in known}
     if unlabelled and not others:
         raise InputError(f"{unlabelled[0]}: all of its audio already has labels")
@@ -86,7 +75,7 @@ def labelled_key(clips: Sequence[Clip], labels: LabelTable) -> str:
 
 def partly_labelled(corpus: Corpus, share: float) -> Corpus:
     """About `share` of the clips with their labels, every class among them, and the rest as unlabelled."""
-    drawn = sorted(corpus.clips, key=lambda clip: stable_fraction(f"tagged {clip.content}"))
+    drawn = sorted(corpus.clips, key=lambda clip: draw(clip.content, "tagged"))
     count, kept, classes = max(1, round(share * len(drawn))), set[Clip](), set[str]()
     for index, clip in enumerate(drawn):
         if index < count or not classes.issuperset(corpus.labels[clip.name].labels):

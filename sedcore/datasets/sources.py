@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from sedcore.audio.survey import Clip
+from sedcore.audio.probe import Clip
 from sedcore.base.errors import InputError
 from sedcore.datasets.layouts import published_source
 from sedcore.labels.formats.tables import name_reader

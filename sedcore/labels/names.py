@@ -8,7 +8,7 @@ from itertools import takewhile
 from operator import eq
 from pathlib import Path, PurePosixPath
 
-from sedcore.audio.find import is_audio_name
+from sedcore.base.suffixes import is_audio_name
 from sedcore.labels.table import LabelTable, combine_tables
 
 LABEL_ENDING = re.compile(

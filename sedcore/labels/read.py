@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from sedcore.labels.formats.jams import event_records
 from sedcore.labels.formats.records import sheet_of
 from sedcore.labels.formats.tables import settled, table_of
 from sedcore.labels.formats.tiers import TIER_SUFFIXES, tier_records
-from sedcore.labels.names import Loose, matched, with_short_names
+from sedcore.labels.names import ARRAY_NAME, Loose, matched, with_short_names
 from sedcore.labels.sheets import WORKBOOK_SUFFIXES, read_sheet
 from sedcore.labels.table import ClipLabels, LabelKind, LabelTable, classes_of, combine_tables
 
@@ -28,13 +29,30 @@ OWN_NOTES = re.compile(
 MAX_BYTES = 2**30
 
 
+@dataclass(frozen=True)
+class Records:
+    """A table's rows in memory, by column, as a DataFrame has them. `loose` lists its `Loose` names."""
+
+    rows: list[Any]
+    loose: tuple[Any, ...] = ()
+
+    def __str__(self) -> str:
+        return "the DataFrame"
+
+
 def read_labels(
-    path: Path, *, kind: LabelKind | None = None, column: str | None = None, problems: list[str] | None = None
+    path: Path | Records,
+    *,
+    kind: LabelKind | None = None,
+    column: str | None = None,
+    problems: list[str] | None = None,
 ) -> LabelTable:
     """`kind` says what a file without a header holds, and `column` which column or tier has the labels.
 
     A fault is an error, or goes to `problems` if given.
     """
+    if isinstance(path, Records):
+        return _read_records(path, kind, column)
     tables, files = [], label_files(path)
     with collected(problems):
         if not files:
@@ -46,8 +64,10 @@ def read_labels(
     return with_short_names(tables[0] if len(tables) == 1 else combine_tables(tables, problems))
 
 
-def label_files(path: Path) -> list[Path]:
+def label_files(path: Path | Records) -> list[Path]:
     """The file at `path`, or the label files in that folder."""
+    if isinstance(path, Records):
+        return []
     if not path.is_dir():
         return [path]
     return [file for file in sorted(path.rglob("*")) if _holds_labels(file, file.relative_to(path))]
@@ -55,7 +75,7 @@ def label_files(path: Path) -> list[Path]:
 
 def read_labels_for(
     audio_names: Collection[str],
-    paths: Iterable[Path],
+    paths: Iterable[Path | Records],
     kind: LabelKind | None = None,
     column: str | None = None,
     problems: list[str] | None = None,
@@ -70,11 +90,11 @@ def read_labels_for(
     return combine_tables(tables, problems)
 
 
-def read_records(
-    records: Any, source: str, kind: LabelKind | None = None, column: str | None = None
-) -> LabelTable:
-    sheet = settled(sheet_of(records, source), kind, column)
-    return with_short_names(table_of(sheet, Loose.of_label_file(Path(source).name), None))
+def _read_records(records: Records, kind: LabelKind | None, column: str | None) -> LabelTable:
+    sheet = settled(sheet_of(records.rows, str(records)), kind, column)
+    table = with_short_names(table_of(sheet, Loose(records), None))
+    loose = {name: name for name in (Loose(ARRAY_NAME), *records.loose)}
+    return {loose.get(name, name): given for name, given in table.items()}
 
 
 def _holds_labels(file: Path, name: Path) -> bool:

@@ -9,9 +9,9 @@ from dataclasses import dataclass, replace
 from datetime import time, timedelta
 from pathlib import Path
 
-from sedcore.audio.find import is_audio_name
 from sedcore.base.errors import InputError, library_errors
 from sedcore.base.files import read_document
+from sedcore.base.suffixes import is_audio_name
 
 SEPARATORS = "\t;,| "
 WORKBOOK_SUFFIXES = {".xlsx", ".xls", ".ods"}

@@ -80,10 +80,10 @@ class Destination:
         is_folder = form in ENDINGS and not is_file
         return cls(path, form, is_folder, guard.within(path) if is_folder else guard)
 
-    def check(self, recordings: Iterable[str]) -> None:
-        """Refuse, before the work, a place that cannot take these recordings' labels."""
+    def check(self, recordings: Iterable[str], content: bytes | None = None) -> None:
+        """Refuse, before the work, a place that cannot take these recordings, or a file's `content`."""
         if not self.is_folder:
-            self.guard.check(self.path)
+            self.guard.check(self.path, content=content)
             return
         if self.path.is_file() or is_stream(self.path):
             raise InputError(f"{self.path}: this format needs a folder, with a file for each recording")
@@ -123,14 +123,11 @@ def write_labels(
     table: LabelTable,
     kind: LabelKind = LabelKind.TIMED,
     form: Format | None = None,
-    extent: Extent | None = None,
     guard: Guard | None = None,
 ) -> list[str]:
     """Write `table` reduced to `kind`, as `Destination.write` does. With no `form`, the ending says which."""
     destination = Destination.of(path, form, len(table), guard or Guard())
-    if destination.is_folder:
-        destination.check(table)
-    return destination.write(destination.files(table, kind, extent))
+    return destination.write(destination.files(table, kind))
 
 
 def _table_bytes(form: Format, table: LabelTable, kind: LabelKind) -> bytes:

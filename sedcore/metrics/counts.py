@@ -23,21 +23,6 @@ class ScoringSettings(Settings):
     )
 
 
-def clip_counts(
-    reference: ClipLabels, estimate: ClipLabels, settings: ScoringSettings, seconds: float | None = None
-) -> Counts:
-    """Every count that the two kinds of labels allow. Frame accuracy needs the clip's `seconds`."""
-    counts = order_counts(reference, estimate)
-    if reference.kind is estimate.kind is LabelKind.TIMED:
-        from sedcore.metrics.timed import event_counts, segment_counts
-
-        counts.update(segment_counts(reference.events, estimate.events, settings))
-        counts.update(event_counts(reference.events, estimate.events, settings))
-        counts.update(_activity_counts(reference.events, estimate.events, seconds))
-        counts.update(_confusion_counts(reference.events, estimate.events))
-    return counts
-
-
 def order_counts(reference: ClipLabels, estimate: ClipLabels) -> Counts:
     """The counts that need no times: tags and, if both sides have an order, edits to the sequence."""
     counts = Counts({("files", ALL, "count"): 1})
@@ -62,7 +47,7 @@ def _active_microseconds(events: Sequence[Event], limit: float) -> int:
     return round(total * 1e6)
 
 
-def _activity_counts(reference: Sequence[Event], estimate: Sequence[Event], seconds: float | None) -> Counts:
+def activity_counts(reference: Sequence[Event], estimate: Sequence[Event], seconds: float | None) -> Counts:
     """Foreground against background, whatever the class."""
     both = [*reference, *estimate]
     seconds = seconds or max((event.offset for event in both), default=0.0)
@@ -72,7 +57,7 @@ def _activity_counts(reference: Sequence[Event], estimate: Sequence[Event], seco
     return Counts({("activity", ALL, quantity): value for quantity, value in quantities.items()})
 
 
-def _confusion_counts(reference: Sequence[Event], estimate: Sequence[Event]) -> Counts:
+def confusion_counts(reference: Sequence[Event], estimate: Sequence[Event]) -> Counts:
     """Each true event against the class that covers most of it. Events that meet none face NOTHING."""
     counts = Counts()
     upcoming, met = list(reversed(estimate)), set()

@@ -9,7 +9,7 @@ from sedcore.base.errors import InputError, refuse
 from sedcore.labels.checks import lookalike_labels
 from sedcore.labels.names import ARRAY_NAME, NameMatcher, is_unnamed, matched
 from sedcore.labels.table import ClipLabels, LabelKind, LabelTable
-from sedcore.metrics.counts import Counts, ScoringSettings, clip_counts
+from sedcore.metrics.counts import Counts, ScoringSettings, activity_counts, confusion_counts, order_counts
 from sedcore.metrics.scores import Scores, summarise
 
 type Unlisted = Literal["refuse", "empty", "ignore"]
@@ -24,6 +24,21 @@ class Tally(BaseModel):
     @property
     def counts(self) -> Counts:
         return Counts({(measure, label, quantity): value for measure, label, quantity, value in self.rows})
+
+
+def clip_counts(
+    reference: ClipLabels, estimate: ClipLabels, settings: ScoringSettings, seconds: float | None = None
+) -> Counts:
+    """Every count that the two kinds of labels allow. Frame accuracy needs the clip's `seconds`."""
+    counts = order_counts(reference, estimate)
+    if reference.kind is estimate.kind is LabelKind.TIMED:
+        from sedcore.metrics.timed import event_counts, segment_counts
+
+        counts.update(segment_counts(reference.events, estimate.events, settings))
+        counts.update(event_counts(reference.events, estimate.events, settings))
+        counts.update(activity_counts(reference.events, estimate.events, seconds))
+        counts.update(confusion_counts(reference.events, estimate.events))
+    return counts
 
 
 def tally(
@@ -45,7 +60,7 @@ def tally(
     return Tally(rows=[(*key, value) for key, value in total.items()], clip_f=clip_f)
 
 
-def _paired(estimate: LabelTable, reference: LabelTable) -> LabelTable:
+def _renamed(estimate: LabelTable, reference: LabelTable) -> LabelTable:
     """`estimate` under the reference's names. A lone label track must not be named after other audio."""
     if len(estimate) == len(reference) == 1:
         ((found, labels),), (true,) = estimate.items(), reference
@@ -60,16 +75,11 @@ def _paired(estimate: LabelTable, reference: LabelTable) -> LabelTable:
     return matched(estimate, reference)
 
 
-def evaluate(
-    reference: LabelTable,
-    estimate: LabelTable,
-    settings: ScoringSettings | None = None,
-    *,
-    seconds: Mapping[str, float] | None = None,
-    unlisted: Unlisted = "refuse",
-) -> Scores:
-    """All scores. `unlisted` says what detections mean in a file that the reference does not name."""
-    estimate = _paired(estimate, reference)
+def paired(
+    reference: LabelTable, estimate: LabelTable, unlisted: Unlisted = "refuse"
+) -> tuple[LabelTable, LabelTable]:
+    """Both under the same names. `unlisted` says what detections mean in a file that the reference lacks."""
+    estimate = _renamed(estimate, reference)
     extra = {name: labels for name, labels in estimate.items() if name not in reference}
     matcher = NameMatcher(set(reference) - set(estimate))
     advice = "; pass --unlisted empty if such files have no events, or --unlisted ignore to leave them out"
@@ -82,4 +92,9 @@ def evaluate(
     if unlisted == "empty":
         kind = next((labels.kind for labels in reference.values()), LabelKind.TIMED)
         reference = reference | dict.fromkeys(extra, ClipLabels(kind))
-    return summarise(tally(reference, estimate, settings or ScoringSettings(), seconds).counts)
+    return reference, {name: labels for name, labels in estimate.items() if name in reference}
+
+
+def evaluate(reference: LabelTable, estimate: LabelTable, settings: ScoringSettings | None = None) -> Scores:
+    """Every score that the two tables' kinds of labels allow."""
+    return summarise(tally(*paired(reference, estimate), settings or ScoringSettings()).counts)

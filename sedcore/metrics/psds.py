@@ -46,19 +46,26 @@ def score_files(folder: Path, names: Iterable[str]) -> dict[str, Path]:
     return {name: path for path, name in owners.items()}
 
 
+def check_score_folder(folder: Path, names: Iterable[str], guard: Guard) -> None:
+    files = score_files(folder, names).values()
+    if folder.is_file() or is_stream(folder):
+        raise InputError(f"{folder}: frame scores need a folder, with a file for each recording")
+    if folder.exists() and set(folder.iterdir()) - set(files):
+        raise InputError(f"{folder}: holds other files; choose a new or empty folder")
+    guard.within(folder.absolute().parent).check(*files)
+
+
 def score_writer(
     folder: Path, names: Iterable[str], classes: Sequence[str], clock: Clock, guard: Guard
 ) -> Callable[[str, np.ndarray, float], None]:
+    """Writes a recording's scores, shape (frames, classes), given its name and its length in seconds."""
     # The library refuses any other file in the folder, so its record is kept beside it.
     files, guard = score_files(folder, names), guard.within(folder.absolute().parent)
-    if folder.is_file() or is_stream(folder):
-        raise InputError(f"{folder}: frame scores need a folder, with a file for each recording")
-    if folder.exists() and set(folder.iterdir()) - set(files.values()):
-        raise InputError(f"{folder}: holds other files; choose a new or empty folder")
-    guard.check(*files.values())
-    return lambda name, scores, seconds: guard.write(
-        files[name], score_table(scores, classes, clock, seconds)
-    )
+
+    def write(name: str, scores: np.ndarray, seconds: float) -> None:
+        guard.write(files[name], score_table(scores, classes, clock, seconds))
+
+    return write
 
 
 def score_table(scores: np.ndarray, classes: Sequence[str], clock: Clock, seconds: float) -> bytes:

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from sedcore.audio.store import ArrayStore
 from sedcore.base.errors import InputError, refuse
+from sedcore.datasets.bank import Sound, bank_folds, read_bank, split_bank
 from sedcore.labels.table import ClipLabels, Event, LabelTable
-from sedcore.mixing.bank import Sound, deal_folds, read_bank, split_bank
 from sedcore.mixing.settings import MixSettings
 from sedcore.mixing.sources import SILENT_RMS, source_store
 
@@ -95,8 +95,8 @@ def _split(banks: Banks, settings: MixSettings) -> dict[str, list[Banks]]:
             )
     untrained = {sound.label for sound in banks.events} - {sound.label for sound in events["train"]}
     refuse([f"the class '{label}' has sounds in the test fold only" for label in sorted(untrained)])
-    event_folds = deal_folds(events["train"], settings.folds, by_class=True)
-    scene_folds = deal_folds(scenes["train"], settings.folds, by_class=False)
+    event_folds = bank_folds(events["train"], settings.folds, by_class=True)
+    scene_folds = bank_folds(scenes["train"], settings.folds, by_class=False)
     if not all([*event_folds, *scene_folds]):
         raise InputError(f"the banks have too few recordings for {settings.folds} folds and a test split")
     return {

@@ -5,12 +5,13 @@ from pathlib import Path
 
 import numpy as np
 
+from sedcore.audio.probe import Probes, probe_written
 from sedcore.audio.store import ArrayStore
-from sedcore.audio.survey import Surveys, survey_written
 from sedcore.audio.write import encoded
 from sedcore.base.files import cache_key, json_bytes, read_json, remove_partial_files, write_bytes
 from sedcore.base.folders import CORPUS, LABEL_FILES
 from sedcore.base.outputs import Guard
+from sedcore.labels.table import LabelKind
 from sedcore.labels.write import write_labels
 from sedcore.mixing.plan import Plan, PlannedClip
 from sedcore.mixing.scaper_engine import ScaperEngine
@@ -38,10 +39,10 @@ def _jams_path(out: Path, split: str, name: str) -> Path:
     return (out / split / "jams" / name).with_suffix(".jams")
 
 
-def write_clips(clips: Sequence[PlannedClip], settings: MixSettings, work: Path, out: Path) -> Surveys:
+def write_clips(clips: Sequence[PlannedClip], settings: MixSettings, work: Path, out: Path) -> Probes:
     events, scenes = source_store(work, "events", settings), source_store(work, "scenes", settings)
     scaper = ScaperEngine(events, scenes, settings, out) if settings.engine == "scaper" else None
-    written: Surveys = {}
+    written: Probes = {}
     for clip in clips:
         if scaper:
             mixture = scaper.render(clip, _jams_path(out, clip.split, clip.name))
@@ -51,7 +52,7 @@ def write_clips(clips: Sequence[PlannedClip], settings: MixSettings, work: Path,
         samples, path = np.rint(mixture, out=mixture).astype(np.int16), audio_path(out, clip)
         content = encoded(samples, settings.sample_rate)
         write_bytes(path, content, durable=False)
-        written |= survey_written(path, content, len(samples), settings.sample_rate)
+        written |= probe_written(path, content, len(samples), settings.sample_rate)
     guard = Guard().within(out)
     guard.record({Path(name): digest for name, (*_, digest) in written.items()})
     guard.adopt(*(_jams_path(out, clip.split, clip.name) for clip in clips if scaper))
@@ -70,8 +71,8 @@ def save_plan(plan: Plan, out: Path, guard: Guard | None = None) -> list[Planned
     for split in plan.settings.split_sizes:
         remove_partial_files(out / split / "audio")
         labels = plan.labels(split)
-        for kind, name in LABEL_FILES.items():
-            write_labels(out / split / name, labels, kind, guard=guard)
+        for kind in map(LabelKind, LABEL_FILES):
+            write_labels(out / split / LABEL_FILES[kind], labels, kind, guard=guard)
     present = {file.parts[-3::2] for file in out.glob("*/audio/*")}
     return [clip for clip in plan.clips if (clip.split, clip.name) not in present]
 

@@ -6,9 +6,9 @@ from typing import Literal
 
 import numpy as np
 
+from sedcore.audio.probe import Clip
 from sedcore.audio.read import read_audio
 from sedcore.audio.store import ArrayStore
-from sedcore.audio.survey import Clip
 from sedcore.base.files import cache_key
 from sedcore.mixing.settings import MixSettings
 

@@ -1,6 +1,5 @@
 """A training job: checked inputs, and the folder of each stage. Nothing here needs torch."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -8,10 +7,11 @@ from pathlib import Path
 
 from pydantic import BaseModel, TypeAdapter
 
-from sedcore.audio.survey import Clip
+from sedcore.audio.probe import Clip
 from sedcore.base.errors import InputError, refuse
-from sedcore.base.files import cache_key, stable_fraction, write_json
+from sedcore.base.files import cache_key, write_json
 from sedcore.datasets.corpus import Corpus, labelled_key
+from sedcore.datasets.splits import validation_split
 from sedcore.labels.checks import misfit
 from sedcore.labels.table import LabelKind, LabelTable, classes_of
 from sedcore.models.card import read_card
@@ -22,7 +22,6 @@ from sedcore.training.recipes.choose import Choice, adapted_recipe, fitted_decod
 from sedcore.training.recipes.load import load_recipe
 from sedcore.training.recipes.schema import AlignStage, FitStage, Recipe
 
-FEWEST_SOURCES = 3
 STAGE_DONE = "done"
 STAGE_LABELS = "labels.json"
 STAGE_CHOICES = "choices.json"
@@ -193,24 +192,7 @@ def _usable(table: LabelTable, recipe: Recipe) -> LabelTable:
 
 
 def _validation_names(clips: Sequence[Clip], table: LabelTable, recipe: Recipe) -> list[str]:
-    """Whole source recordings chosen by a hash, except one that holds the last examples of a class.
-
-    Among very few recordings, one would be too large a share, so then their clips and parts are chosen.
-    """
-    by_source = len({clip.source for clip in clips}) >= FEWEST_SOURCES
-    groups = {clip.name: clip.source if by_source else clip.content for clip in clips}
-    copies: dict[str, list[str]] = {}
-    for name in sorted(groups, key=lambda name: stable_fraction(f"validation {groups[name]}")):
-        copies.setdefault(groups[name], []).append(name)
-    classes = {digest: {c for name in names for c in table[name].labels} for digest, names in copies.items()}
-    left = Counter(label for labels in classes.values() for label in labels)
-    chosen: list[str] = []
-    for digest, names in copies.items():
-        if chosen and stable_fraction(f"validation {digest}") >= recipe.training.validation_share:
-            break
-        if all(left[label] > 1 for label in classes[digest]):
-            left.subtract(classes[digest])
-            chosen += names
+    chosen = [clip.name for clip in validation_split(clips, table, recipe.training.validation_share)]
     if not chosen and any(recipe.training_of(fit).patience for fit in recipe.fits):
         origin = table[clips[0].name].origin.rpartition(":")[0]
         raise InputError(f"{origin}: too few clips to set one aside for validation; label a class twice")

@@ -6,7 +6,7 @@ import sys
 import click
 
 from sedcore.base.errors import InputError, SeqsedError
-from seqsed.cli import data, direct, flows, label, research, service
+from seqsed.cli import data, detecting, label, research, service, training
 from seqsed.environment import set_defaults
 
 
@@ -20,13 +20,13 @@ def seqsed() -> None:
 
 
 for command in (
-    flows.demo,
-    flows.run,
-    flows.mix,
-    flows.train,
-    direct.detect,
-    direct.align,
-    direct.evaluate,
+    training.demo,
+    training.run,
+    training.mix,
+    training.train,
+    detecting.detect,
+    detecting.align,
+    detecting.evaluate,
     label.label,
     data.check,
     data.convert,

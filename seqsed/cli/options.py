@@ -1,6 +1,5 @@
-"""Options that several commands share."""
+"""Options that several commands share. An operation's request checks their values."""
 
-import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -23,25 +22,14 @@ def together(*decorators: Decorator) -> Decorator:
     return decorate
 
 
-def _check_device(_context: click.Context, _option: click.Parameter, name: str) -> str:
-    if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", name):
-        raise click.BadParameter("expected auto, cpu, cuda or cuda:N")
-    return name
-
-
-device = click.option(
-    "--device",
-    default="auto",
-    callback=_check_device,
-    help="cpu, cuda or cuda:N.  [default: CUDA if present]",
-)
+device = click.option("--device", default="auto", help="cpu, cuda or cuda:N.  [default: CUDA if present]")
 label_files = click.option(
     "--labels",
     type=PATH,
     required=True,
     multiple=True,
     metavar="FILE",
-    help="A file or folder; several may mix kinds.",
+    help="A file or folder of strong (timed) or weak labels; several may mix kinds.",
 )
 form = click.option(
     "--format",
@@ -49,16 +37,14 @@ form = click.option(
     help="The last four write a file for each recording.  [default: by the ending, else tsv]",
 )
 min_confidence = click.option(
-    "--min-confidence", type=click.FloatRange(0, 1), default=0.0, help="Leave out less confident events."
+    "--min-confidence", default=0.0, help="Leave out less confident events; 0 to 1."
 )
 overwrite = click.option(
     "--overwrite",
     is_flag=True,
     help="Replace results that somebody else wrote or has changed; never an input.",
 )
-channel = click.option(
-    "--channel", type=click.IntRange(min=1), metavar="N", help="One channel, from 1.  [default: all, mixed]"
-)
+channel = click.option("--channel", type=int, metavar="N", help="One channel, from 1.  [default: all, mixed]")
 cron = click.option(
     "--cron", metavar="WHEN", help="Do not run now: schedule it for seqsed up, as '0 2 * * *' in UTC, or off."
 )
@@ -84,14 +70,12 @@ learn_from = click.option(
     type=LABEL_KINDS,
     help="The kind of labels to train on.  [default: order, if the recipe can]",
 )
-seed = click.option("--seed", type=click.IntRange(min=0), help="Seed of every random choice.  [default: 0]")
+seed = click.option("--seed", type=int, help="Seed of every random choice.  [default: 0]")
 cluster = together(
-    click.option("--workers", type=click.IntRange(min=1), help="Local Dask workers.  [default: one a core]"),
+    click.option("--workers", type=int, help="Local Dask workers.  [default: one a core]"),
     click.option("--scheduler", metavar="ADDRESS", help="Use this Dask scheduler in place of local workers."),
 )
-max_minutes = click.option(
-    "--max-minutes", type=click.FloatRange(0, min_open=True), help="A time budget for each training."
-)
+max_minutes = click.option("--max-minutes", type=float, help="A time budget for each training.")
 recipe = together(
     click.option("--recipe", default="auto", show_default=True, help="A recipe's name, or a YAML file."),
     max_minutes,

@@ -5,11 +5,10 @@ from typing import Any
 
 import click
 
-from seqsed import workers
 from seqsed.cli import options
-from seqsed.cli.flows import check_banks, check_device
 from seqsed.cli.options import PATH
 from seqsed.cli.output import exit_if_skipped
+from seqsed.cli.running import as_flow
 
 
 def _load_config(context: click.Context, _option: click.Parameter, path: Path | None) -> None:
@@ -57,30 +56,13 @@ def _load_config(context: click.Context, _option: click.Parameter, path: Path | 
 @options.changes("training.epochs=5 or mix.max_events=3")
 @options.device
 @options.cluster
-def compare(out: Path, **given: Any) -> None:
+def compare(**given: Any) -> None:
     """Compare recipes by cross-validation, and test the best."""
-    from sedcore.base.folders import COMPARISON
-    from sedcore.base.outputs import Guard
-    from sedcore.training.recipes.load import load_recipe
-    from seqsed.operations.comparison.request import CompareRequest
-    from seqsed.services.server import prefect_server
+    from seqsed.operations.compare import Request
 
-    request = CompareRequest.of(given)
-    COMPARISON.check(out, Guard(given["labels"], given["overwrite"]))
-    check_device(given["device"], given["scheduler"])
-    if request.events and request.scenes:
-        for recipe in request.recipes:
-            load_recipe(recipe, request.changes)
-        check_banks(request.events, request.scenes, request.mixing_in_folds)
-    else:
-        request.design(out).first_runs(request.recipes, request.changes, out)
-    with prefect_server(workers.TRAINING, given["scheduler"]):
-        from seqsed.flows.compare import compare
-
-        comparison, skipped = compare(out, **given)
-    click.echo("\n\n".join(table.markdown() for table in comparison.overview()))
-    click.echo(f"\nReport: {out / 'report.html'}")
-    exit_if_skipped(skipped)
+    result = as_flow("compare", Request.of(**given))
+    click.echo(f"{result.comparison.markdown()}\n\nReport: {result.report}")
+    exit_if_skipped(result.skipped)
 
 
 @click.command()

@@ -8,30 +8,12 @@ from typing import Any
 
 import click
 
-from seqsed import workers
 from seqsed.cli import options
-from seqsed.cli.flows import check_device
 from seqsed.cli.options import PATH
 from seqsed.cli.output import exit_if_skipped
+from seqsed.cli.running import as_flow, on_schedule
 
 registry_option = click.option("--registry", type=PATH, required=True, metavar="DIR", help="Model versions.")
-
-
-def set_schedule(flow: str, cron: str, owner: Path, parameters: dict[str, Any]) -> None:
-    from seqsed.services.server import prefect_server
-
-    def absolute(value: Any) -> Any:
-        if isinstance(value, list | tuple):
-            return list(map(absolute, value))
-        return value.absolute() if isinstance(value, Path) else value
-
-    with prefect_server() as is_temporary:
-        from seqsed.services.deployments import schedule
-
-        given = {name: absolute(value) for name, value in parameters.items() if value not in (None, ())}
-        click.echo(schedule(flow, cron, owner, given))
-    if is_temporary and cron != "off":
-        click.echo("It runs only while seqsed up does.", err=True)
 
 
 @click.command()
@@ -63,32 +45,19 @@ def up(port: int) -> None:
 def retrain(cron: str | None, **given: Any) -> None:
     """Train on a growing folder, and promote the model if it beats the champion."""
     from sedcore.training.recipes.load import BUILT_IN
-    from seqsed.operations.options import recipe_changes
-    from seqsed.operations.retraining.round import Round
-    from seqsed.services.server import prefect_server
-    from seqsed.storage.registry import Registry
+    from seqsed.operations import retrain
 
-    if cron == "off":
-        return set_schedule("retrain", cron, given["registry"], {})
-    check_device(given["device"], given["scheduler"])
-    changes = recipe_changes(given["changes"], given["seed"], given["max_minutes"])
-    reading = given["audio"], given["labels"], given["recipe"], changes
-    current = Round.read(
-        Registry(given["registry"]),
-        *reading,
-        **{name: given[name] for name in ("label_kind", "label_column", "sources")},
-    )
+    request = retrain.Request.of(**given)
     if cron:
-        recipe = given["recipe"] if given["recipe"] in BUILT_IN else Path(given["recipe"])
-        return set_schedule("retrain", cron, given["registry"], given | {"recipe": recipe})
-    if not (outcome := current.nothing_new()):
-        current.plan()
-        with prefect_server(workers.TRAINING, given["scheduler"]):
-            from seqsed.flows.retrain import retrain
-
-            outcome = retrain(**given)
-    click.echo(outcome)
-    return exit_if_skipped(current.corpus.skipped)
+        if cron != "off":
+            retrain.read_data(request)
+        recipe = request.recipe if request.recipe in BUILT_IN else Path(request.recipe)
+        on_schedule("retrain", cron, request.registry, given | {"recipe": recipe})
+        return
+    plan = retrain.plan(request)
+    result = plan if isinstance(plan, retrain.Result) else as_flow("retrain", request, plan)
+    click.echo(result.message)
+    exit_if_skipped(result.skipped)
 
 
 @click.group()
@@ -118,7 +87,7 @@ def list_versions(registry: Path, as_json: bool) -> None:
         click.echo(
             f"{'*' if entry.version == index.champion else ' '} {entry.version:7}"
             f"  {entry.created:%Y-%m-%d %H:%M}  {entry.training_clips:6}  {len(entry.classes):7}"
-            f"  {'promoted' if entry.promoted else 'rejected'}, {entry.reason}"
+            f"  {entry.decision}, {entry.reason}"
         )
     return click.echo(f"Champion: {f'version {index.champion}' if index.champion else 'none yet'}")
 

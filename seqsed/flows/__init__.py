@@ -1,4 +1,4 @@
-"""Prefect flows: short chains of tasks, run on Dask."""
+"""A Prefect flow for each long operation. Stored deployments name these modules, so they must stay."""
 
 from seqsed.environment import set_defaults
 

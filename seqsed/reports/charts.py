@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from sedcore.audio.survey import Clip
+from sedcore.audio.probe import Clip
 from sedcore.features.settings import FeatureSettings
 from sedcore.labels.table import ClipLabels, LabelTable
 from sedcore.training.progress import Progress

@@ -29,12 +29,11 @@ def clock_time(seconds: float) -> str:
 
 def detections_page(
     table: LabelTable,
-    *,
     seconds: Mapping[str, float],
     audio: Mapping[str, Path],
     sample_rate: int,
-    skipped: Sequence[str] = (),
-    drift: Sequence[Reading] = (),
+    skipped: Sequence[str],
+    drift: Sequence[Reading],
 ) -> bytes:
     """The timeline lays the recordings end to end."""
     starts = dict(zip(table, accumulate((seconds[name] for name in table), initial=0.0), strict=False))

@@ -1,14 +1,12 @@
 """The report of one model on one test set."""
 
-from collections.abc import Mapping, Sequence
-from pathlib import Path
+from collections.abc import Mapping
 from typing import Any
 
 import yaml
 
 from sedcore.audio.read import read_audio
-from sedcore.audio.survey import Clip
-from sedcore.base.files import write_bytes
+from sedcore.datasets.corpus import Corpus
 from sedcore.labels.table import LabelTable
 from sedcore.metrics.counts import ScoringSettings
 from sedcore.metrics.scores import Scores
@@ -27,19 +25,11 @@ def best_and_worst(clip_f: Mapping[str, float], reference: LabelTable) -> dict[s
     return {"Best clips": ranked[:EXAMPLES], "Worst clips": rest[:EXAMPLES]}
 
 
-def write_report(
-    path: Path,
-    *,
-    model: Model,
-    clips: Sequence[Clip],
-    reference: LabelTable,
-    found: LabelTable,
-    scores: Scores,
-    clip_f: Mapping[str, float],
-    scoring: ScoringSettings,
-    note: str = "",
-) -> None:
-    card, by_name = model.card, {clip.name: clip for clip in clips}
+def report_page(
+    model: Model, test: Corpus, found: LabelTable, scores: Scores, clip_f: Mapping[str, float], note: str
+) -> bytes:
+    """`clip_f` has each test clip's own segment F."""
+    card, reference, by_name = model.card, test.labels, {clip.name: clip for clip in test.clips}
     sample_rate = card.recipe.features.sample_rate
 
     def example(name: str) -> dict[str, Any]:
@@ -53,12 +43,12 @@ def write_report(
             "sound": playable(samples, sample_rate),
         }
 
-    page = render_page(
+    return render_page(
         "report.html",
         card=card,
         recipe=yaml.safe_dump(card.recipe.model_dump(mode="json"), sort_keys=False, default_flow_style=None),
         scores=scores,
-        scoring=scoring,
+        scoring=ScoringSettings(),
         note=note,
         classes=list(scores["segment"]["classes"]),
         curves={name: learning_curves(fit) for name, fit in card.history.items() if fit.epochs},
@@ -67,4 +57,3 @@ def write_report(
         },
         axis=(AXIS_LEFT, AXIS_RIGHT),
     )
-    write_bytes(path, page)

@@ -14,9 +14,9 @@ from filelock import FileLock, Timeout
 
 from sedcore.base.errors import SeqsedError
 from seqsed.environment import history_folder, set_defaults
+from seqsed.environment.workers import preload
 from seqsed.services.loopback import HOST, listen
 from seqsed.services.process import Service
-from seqsed.workers import preload
 
 START_SECONDS = 120
 FLUSH_SECONDS = 10

@@ -9,7 +9,7 @@ from itertools import chain, count
 from pathlib import Path, PurePosixPath
 
 import numpy as np
-from pydantic import BaseModel, TypeAdapter
+from pydantic import BaseModel, Field, TypeAdapter
 
 from sedcore.audio.find import name_of
 from sedcore.base.files import claim_folder, write_json
@@ -22,7 +22,7 @@ NUMBERED = re.compile(r" \(\d+\)(?=\.\w+$)")
 SAME_SPECTRUM_DB = 0.02
 
 
-class Entry(BaseModel):
+class Entry(BaseModel, validate_by_name=True):
     """What became of one file, in the state that `stamp` describes.
 
     An inbox also keeps its `path` and `checksum`, which release 0.1 did not.
@@ -30,7 +30,7 @@ class Entry(BaseModel):
 
     stamp: str
     model: str
-    heard: Heard | None = None
+    result: Heard | None = Field(None, alias="heard")
     fault: str = ""
     path: str = ""
     checksum: int | None = None
@@ -42,20 +42,22 @@ class Entry(BaseModel):
     @property
     def notice(self) -> str:
         """Why the file, or part of it, gave no result."""
-        return self.fault or (self.heard.warning if self.heard else "")
+        return self.fault or (self.result.warning if self.result else "")
 
     def goes_on_in(self, path: Path) -> bool:
         """Whether the file holds the same recording as it did, perhaps with more at its end."""
-        return not self.heard or self.stamp == stamp_of(path) or self.checksum == checksum_of(path, self.size)
+        return (
+            not self.result or self.stamp == stamp_of(path) or self.checksum == checksum_of(path, self.size)
+        )
 
     def moved_to(self, path: Path) -> bool:
         """Whether the recording's whole folder is gone, and it goes on in `path`."""
         return bool(self.path) and not Path(self.path).parent.exists() and self.goes_on_in(path)
 
     def sounds_like(self, other: Entry) -> bool:
-        if not (self.heard and other.heard and abs(self.heard.seconds - other.heard.seconds) < 1e-3):
+        if not (self.result and other.result and abs(self.result.seconds - other.result.seconds) < 1e-3):
             return False
-        return np.allclose(self.heard.spectrum, other.heard.spectrum, rtol=0, atol=SAME_SPECTRUM_DB)
+        return np.allclose(self.result.spectrum, other.result.spectrum, rtol=0, atol=SAME_SPECTRUM_DB)
 
 
 ENTRIES = TypeAdapter(dict[str, Entry])
@@ -105,8 +107,8 @@ class Journal:
                 first = entries.get(plain := NUMBERED.sub("", name))
                 if entry.path and first and not first.path and entry.sounds_like(first):
                     name = plain
-                if (earlier := entries.pop(name, None)) and entry.path and not entry.heard:
-                    entry.heard = earlier.heard
+                if (earlier := entries.pop(name, None)) and entry.path and not entry.result:
+                    entry.result = earlier.result
                 entries[name] = entry
         return entries
 
@@ -150,7 +152,7 @@ def lasting_names(paths: Mapping[str, Path], entries: Mapping[str, Entry]) -> di
         numbered = (str(own.with_stem(f"{own.stem} ({number})")) for number in count(2))
         for free in chain([name], longer, numbered):
             is_taken = (
-                free in named or (free != name and free in new) or (free in entries and entries[free].heard)
+                free in named or (free != name and free in new) or (free in entries and entries[free].result)
             )
             if not is_taken:
                 named[free] = path

@@ -10,7 +10,7 @@ from filelock import FileLock
 from pydantic import Field
 
 from sedcore.base.errors import InputError
-from sedcore.base.files import WORK_FOLDER, claim_folder, write_json
+from sedcore.base.files import WORK_FOLDER, cache_key, claim_folder, file_digest, write_json
 from sedcore.base.folders import REGISTRY
 from sedcore.base.outputs import Guard
 from sedcore.base.settings import Settings, read_stored
@@ -33,6 +33,10 @@ class Verdict(Settings):
     score: float | None
     champion_score: float | None = None
 
+    @property
+    def decision(self) -> str:
+        return "promoted" if self.promoted else "rejected"
+
 
 class Version(Verdict):
     version: int
@@ -45,7 +49,7 @@ class Version(Verdict):
     classes: list[str]
 
 
-class Reign(Settings):
+class Promotion(Settings):
     version: int
     since: datetime = Field(default_factory=_now)
     reason: str
@@ -55,15 +59,15 @@ class Index(Settings):
     format_version: int = FORMAT_VERSION
     versions: list[Version] = []
     champions: list[int] = Field([], description="The champion is last, after those that it can roll back to")
-    history: list[Reign] = []
+    history: list[Promotion] = []
 
     @property
     def champion(self) -> int | None:
         return self.champions[-1] if self.champions else None
 
-    def crown(self, version: int, reason: str) -> None:
+    def promote(self, version: int, reason: str) -> None:
         self.champions.append(version)
-        self.history.append(Reign(version=version, reason=reason))
+        self.history.append(Promotion(version=version, reason=reason))
 
 
 class Registry:
@@ -73,6 +77,7 @@ class Registry:
         self.folder = folder.absolute()
         self.work = self.folder / WORK_FOLDER
         self.challenger = self.work / "challenger"
+        self.split_file = self.folder / "sides.json"
 
     @classmethod
     def existing(cls, folder: Path) -> Registry:
@@ -99,6 +104,10 @@ class Registry:
         path = self.folder / INDEX_FILE
         return read_stored(Index, path, FORMAT_VERSION) if path.exists() else Index()
 
+    def state(self) -> str:
+        """A key that changes whenever the versions, the champion or the split do."""
+        return cache_key(self.read(), self.split_file.exists() and file_digest(self.split_file))
+
     def model(self, version: int) -> Path:
         return self.folder / "versions" / f"{version:04d}"
 
@@ -121,7 +130,7 @@ class Registry:
             shutil.move(self.challenger, target)
             index.versions.append(entry)
             if entry.promoted:
-                index.crown(entry.version, entry.reason)
+                index.promote(entry.version, entry.reason)
         return True
 
     def promote(self, version: int) -> None:
@@ -130,26 +139,20 @@ class Registry:
                 raise InputError(f"{self.folder}: has no version {version}; see seqsed models list")
             self._check_whole(version)
             if index.champion != version:
-                index.crown(version, "promoted by hand")
+                index.promote(version, "promoted by hand")
 
     def roll_back(self) -> int:
         with self._edited() as index:
             if len(index.champions) < 2:
                 raise InputError(f"{self.folder}: has no earlier champion to roll back to")
-            deposed, version = index.champions.pop(), index.champions.pop()
+            previous, version = index.champions.pop(), index.champions.pop()
             self._check_whole(version)
-            index.crown(version, f"rolled back from version {deposed}")
+            index.promote(version, f"rolled back from version {previous}")
         return version
 
     def _check_whole(self, version: int) -> None:
         if not any(self.model(version).glob("*.safetensors")):
             raise InputError(f"{self.model(version)}: its model has been deleted")
-
-
-def model_files(path: Path) -> list[Path]:
-    """The files that make up the model or the registry at `path`, which no output may replace."""
-    patterns = ["card.json", "weights-*.safetensors", INDEX_FILE, "sides.json"]
-    return [file for pattern in patterns for file in path.glob(pattern)]
 
 
 def model_folder(path: Path) -> Path:

@@ -1,1 +1,1 @@
-"""Prefect tasks: thin wrappers that run one sedcore step on one shard."""
+"""Running an operation's shards as Prefect tasks on Dask."""

@@ -15,7 +15,7 @@ from sedcore.models.model import Model
 WORST_EVENTS = 3
 
 
-def doubt(found: ClipLabels, frame_scores: np.ndarray) -> float:
+def uncertainty(found: ClipLabels, frame_scores: np.ndarray) -> float:
     """From 0 to 1: of the least confident events or, with none, that the clip really has none."""
     confidences = sorted(event.confidence or 0 for event in found.events)[:WORST_EVENTS]
     return 1 - sum(confidences) / len(confidences) if confidences else float(frame_scores.max())
@@ -25,13 +25,13 @@ class Assistant:
     def __init__(self, model: Model, paths: Mapping[str, Path], seconds: Callable[[str], float]) -> None:
         self.model = model
         self._features = lru_cache(16)(lambda name: whole_features(model, paths[name], seconds(name)))
-        self.doubts: dict[str, float] = {}
+        self.uncertainties: dict[str, float] = {}
         # How well a clip's sequence fits it, kept with the sequence that was judged.
         self._fits: dict[str, tuple[tuple[str, ...], float]] = {}
 
     def propose(self, name: str) -> ClipLabels:
         ((found, scores),) = self.model.detect([self._features(name)], with_scores=True)
-        self.doubts[name] = doubt(found, np.asarray(scores))
+        self.uncertainties[name] = uncertainty(found, np.asarray(scores))
         return found
 
     def align(self, name: str, sequence: Sequence[str]) -> ClipLabels:
@@ -46,17 +46,19 @@ class Assistant:
         (aligned,) = self.model.align([features], [labels])
         return aligned
 
-    def fit(self, name: str, labels: ClipLabels) -> float | None:
-        """None until `judge` has seen these labels."""
+    def rank(self, name: str, labels: ClipLabels | None) -> float | None:
+        """What `judge` has worked out for this clip with these labels, if it has."""
+        if labels is None:
+            return self.uncertainties.get(name)
         tokens, fit = self._fits.get(name, (None, None))
         return fit if tokens == labels.tokens else None
 
     def judge(self, name: str, labels: ClipLabels | None) -> None:
-        """Work out an unlabelled clip's doubt, or a labelled one's fit. An unreadable one goes last."""
+        """Work out an unlabelled clip's uncertainty, or a labelled one's fit. An unreadable one goes last."""
         try:
             if labels is None:
                 self.propose(name)
             else:
                 self._fits[name] = labels.tokens, self.align(name, labels.tokens).confidence or 0
         except InputError:
-            self.doubts[name], self._fits[name] = -1, (labels.tokens if labels else (), 2)
+            self.uncertainties[name], self._fits[name] = -1, (labels.tokens if labels else (), 2)

@@ -9,9 +9,10 @@ from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
-from sedcore.audio.survey import probe
+from sedcore.audio.probe import probe
 from sedcore.base.errors import InputError, collected
 from seqsed.storage.label_project import Project
+from seqsed.storage.saved_model import SavedModel
 
 if TYPE_CHECKING:
     from seqsed.web.assistant import Assistant
@@ -38,12 +39,11 @@ class Queue:
     def use_model(self, folder: Path) -> None:
         import torch
 
-        from sedcore.models.model import Model
         from seqsed.web.assistant import Assistant
 
         # One clip is too little work to share, and the browser needs a core too.
         torch.set_num_threads(1)
-        model = Model.load(folder, device=self._device)
+        model = SavedModel(folder).load(self._device)
         self.project.add_classes(model.card.classes, typed=True)
         self.assistant = Assistant(model, self.project.paths, self.seconds)
         self.models_loaded += 1
@@ -58,14 +58,16 @@ class Queue:
         self._skipped[name] = time.monotonic()
 
     def first(self, which: ListName) -> list[tuple[str, float | None]]:
-        """Names, each with its doubt or its fit where the list has one."""
+        """Names, each with its uncertainty or its fit where the list has one."""
         labelled, assistant = self.project.labelled(), self.assistant
         values: dict[str, float | None]
         if which == "worst":
-            values = {name: assistant.fit(name, own) if assistant else None for name, own in labelled.items()}
+            values = {
+                name: assistant.rank(name, own) if assistant else None for name, own in labelled.items()
+            }
         else:
-            doubts = assistant.doubts if assistant and which == "uncertain" else {}
-            values = {name: doubts.get(name) for name in self.project.shuffled if name not in labelled}
+            known = assistant.uncertainties if assistant and which == "uncertain" else {}
+            values = {name: known.get(name) for name in self.project.shuffled if name not in labelled}
         sign = 1 if which == "worst" else -1
         return heapq.nsmallest(
             LISTED,
@@ -75,14 +77,10 @@ class Queue:
 
     def unranked(self) -> Iterator[str]:
         labelled, assistant = self.project.labelled(), self.assistant
-        for name in self.project.shuffled if assistant else ():
-            assert assistant
-            if (
-                assistant.fit(name, labelled[name]) is None
-                if name in labelled
-                else name not in assistant.doubts
-            ):
-                yield name
+        if assistant:
+            yield from (
+                name for name in self.project.shuffled if assistant.rank(name, labelled.get(name)) is None
+            )
 
     @contextmanager
     def serving(self) -> Iterator[None]:

@@ -11,8 +11,8 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from fastapi.staticfiles import StaticFiles
 
+from sedcore.audio.probe import probe
 from sedcore.audio.read import read_audio
-from sedcore.audio.survey import probe
 from sedcore.audio.write import encoded
 from sedcore.base.errors import InputError
 from sedcore.labels.checks import label_key

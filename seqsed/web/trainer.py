@@ -1,26 +1,33 @@
-"""Training on the labels so far: `seqsed train` in a process of its own, and its progress."""
+"""Training on the labels so far, in a process of its own, and its progress for the page."""
 
-import os
-import re
+import json
+import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from sedcore.base.errors import InputError, SeqsedError
-from seqsed.console import LOG_SECONDS_VARIABLE
+from seqsed.operations import train
+from seqsed.operations.base.executor import run_here
+from seqsed.operations.base.observer import Observer
 from seqsed.web.queue import Queue
 
 STOP_SECONDS = 30
 
 
+def _status(state: str, text: str, percent: int | None = None) -> dict[str, Any]:
+    return {"state": state, "text": text, "percent": percent}
+
+
 class Trainer:
-    def __init__(self, queue: Queue, options: Sequence[str]) -> None:
-        self._queue, self._options = queue, options
-        self._process: subprocess.Popen[str] | None = None
+    def __init__(self, queue: Queue, request: train.Request) -> None:
+        self._queue, self._request = queue, request
+        self._process: subprocess.Popen[bytes] | None = None
         self._lock = threading.Lock()
-        self.status: dict[str, Any] = {"state": "idle", "text": "", "percent": None}
+        self.status = _status("idle", "")
 
     def start(self) -> None:
         project = self._queue.project
@@ -29,40 +36,52 @@ class Trainer:
         if project.unsettled():
             raise InputError("First say, above, what the blank rows mean.")
         files = [file.path for file in (project.sequences, project.timed) if file.path.exists()]
-        command = [sys.executable, "-P", "-m", "seqsed", "train", str(project.audio.absolute())]
-        command += [*(f"--labels={file}" for file in files), f"--out={project.model}", "--skip-missing"]
+        request = json.dumps(dict(self._request) | {"labels": files}, default=str)
         with self._lock:
-            if self.status["state"] == "running":
-                return
-            self.status = {"state": "running", "text": "Starting", "percent": None}
-            self._process = subprocess.Popen(
-                [*command, *self._options],
-                env=os.environ | {LOG_SECONDS_VARIABLE: "1"},
-                stdout=subprocess.DEVNULL,
-                stderr=subprocess.PIPE,
-                encoding="utf-8",
-            )
-        threading.Thread(target=self._follow, args=[self._process], daemon=True).start()
+            if self.status["state"] != "running":
+                self.status = _status("running", "Starting")
+                self._process = subprocess.Popen(
+                    [sys.executable, "-Pm", __name__, request], stdout=subprocess.PIPE
+                )
+                threading.Thread(target=self._follow, args=[self._process], daemon=True).start()
 
-    def _follow(self, process: subprocess.Popen[str]) -> None:
-        line = ""
-        for line in process.stderr or ():
-            if not line.startswith("Chose"):
-                percent = re.search(r": (\d+)%", line)
-                self.status = {
-                    "state": "running",
-                    "text": line.strip(),
-                    "percent": percent and int(percent[1]),
-                }
+    def _follow(self, process: subprocess.Popen[bytes]) -> None:
+        cause = "see the terminal"
+        for status in map(json.loads, process.stdout or ()):
+            if status["state"] == "failed":
+                cause = status["text"]
+            else:
+                self.status = status
         try:
-            if process.wait() not in (0, 3):
-                raise SeqsedError(line.strip().removeprefix("error: "))
-            self._queue.use_model(self._queue.project.model)
-            self.status = {"state": "done", "text": f"Now using {self._queue.project.model}", "percent": None}
+            if process.wait():
+                raise SeqsedError(cause)
+            self._queue.use_model(self._request.out)
+            self.status = _status("done", f"Now using {self._request.out}")
         except SeqsedError as error:
-            self.status = {"state": "failed", "text": f"Training failed: {error}", "percent": None}
+            self.status = _status("failed", f"Training failed: {error}")
 
     def stop(self) -> None:
         if self._process and self._process.poll() is None:
             self._process.terminate()
             self._process.wait(STOP_SECONDS)
+
+
+def _send(*status: Any) -> None:
+    print(json.dumps(_status(*status)), flush=True)
+
+
+class PageObserver(Observer):
+    @contextmanager
+    def progress_bar(self, title: str) -> Iterator[Callable[[float, str], None]]:
+        _send("running", title)
+        yield lambda done, detail: _send("running", f"{title}: {detail}", round(100 * done))
+
+
+if __name__ == "__main__":
+    # Unwind as on Ctrl-C, so that partial files go.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        run_here(train, train.plan(train.Request.of(**json.loads(sys.argv[1]))), PageObserver())
+    except (SeqsedError, OSError, KeyboardInterrupt) as error:
+        _send("failed", str(error) or "it was stopped")
+        sys.exit(1)

@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from sedcore.audio.find import is_audio_name
 from sedcore.base.errors import InputError
+from sedcore.base.suffixes import is_audio_name
 from sedcore.labels.formats.lists import LIST_COLUMNS, list_kind
 from sedcore.labels.sheets import NUMBER, Sheet, column_key
 from sedcore.labels.table import LabelKind

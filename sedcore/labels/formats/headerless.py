@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import takewhile
 
-from sedcore.audio.find import is_audio_name
 from sedcore.base.errors import InputError
+from sedcore.base.suffixes import is_audio_name
 from sedcore.labels.formats.columns import TIMED_COLUMNS
 from sedcore.labels.formats.lists import LIST_COLUMNS, list_kind
 from sedcore.labels.formats.tiers import chosen_tiers

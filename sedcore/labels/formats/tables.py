@@ -8,8 +8,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache
 
-from sedcore.audio.find import is_audio_name
 from sedcore.base.errors import InputError, collected
+from sedcore.base.suffixes import is_audio_name
 from sedcore.labels.formats.columns import place_columns, with_columns
 from sedcore.labels.formats.headerless import BAND_MARK, with_inferred_columns
 from sedcore.labels.formats.lists import LIST_COLUMNS, TO_DO, label_of, separation_doubt, token_lists

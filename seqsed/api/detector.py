@@ -1,0 +1,156 @@
+"""A trained model in a notebook: paths or arrays in, DataFrames out."""
+
+import os
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+import torch
+
+from sedcore.audio.read import read_audio
+from sedcore.audio.source import audio_source
+from sedcore.base.errors import InputError
+from sedcore.labels.names import ARRAY_NAME
+from sedcore.models.recordings import detect_files
+from seqsed.api.frames import Labels, StrPath, frame_of, perform
+from seqsed.operations import align, detect, export
+from seqsed.storage.saved_model import SavedModel
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+type Audio = StrPath | np.ndarray | torch.Tensor
+
+
+class Detector:
+    """A trained model, from `load` or `train`.
+
+    Its methods take `audio` as a path, or as an array with its `sample_rate` in Hz. An array holds floats or
+    integers, with shape (samples,), (samples, channels) or (channels, samples). `channel` picks one channel,
+    from 1; without it, all are mixed.
+    """
+
+    def __init__(self, saved: SavedModel, device: str = "auto") -> None:
+        self._saved, self._model = saved, saved.load(device)
+
+    def __repr__(self) -> str:
+        return (
+            f"<Detector: {self._saved.card.recipe.name}, {len(self.classes)} classes, {self.sample_rate} Hz>"
+        )
+
+    @property
+    def classes(self) -> list[str]:
+        """The names of the sounds that it detects."""
+        return list(self._saved.card.classes)
+
+    @property
+    def sample_rate(self) -> int:
+        """In Hz. All audio is resampled to it."""
+        return self._model.clock.sample_rate
+
+    def detect(
+        self,
+        audio: Audio | Sequence[StrPath],
+        sample_rate: float | None = None,
+        *,
+        min_confidence: float = 0,
+        channel: int | None = None,
+    ) -> pd.DataFrame:
+        """Find the sound events in recordings of any length.
+
+        Args:
+            audio: An array, a file, a folder, or a list of files and folders.
+            min_confidence: Events under it, from 0 to 1, are left out.
+
+        Returns:
+            A row for each event: `filename`, `onset` and `offset` in seconds, `event_label` and `confidence`.
+            A recording with no events has one row with its name alone.
+
+        Example:
+            >>> model.detect("recordings", min_confidence=0.5).dropna()
+        """
+        given = audio if isinstance(audio, str | os.PathLike | Sequence) else audio_source(audio, sample_rate)
+        options = {"min_confidence": min_confidence, "channel": channel}
+        result = perform(detect, model=self._saved, audio=given, out=None, **options)
+        return frame_of(result.table, result.skipped)
+
+    def frame_scores(
+        self, audio: Audio, sample_rate: float | None = None, *, channel: int | None = None
+    ) -> pd.DataFrame:
+        """Each class's probability in each frame of one recording, in full precision.
+
+        Returns:
+            Shape (frames, classes), indexed by each frame's centre in seconds.
+
+        Example:
+            >>> model.frame_scores(samples, 44100)["owl"].plot()
+        """
+        found, recording = list[np.ndarray](), {ARRAY_NAME: audio_source(audio, sample_rate)}
+        with self._model.in_full_precision():
+            ((_, result),) = detect_files(
+                self._model, recording, lambda _, s, __: found.append(s), channel=channel
+            )
+        if isinstance(result, InputError):
+            raise result
+        times = pd.Index(np.arange(len(found[0])) * self._model.clock.frame_seconds, name="seconds")
+        return pd.DataFrame(found[0], times, self.classes)
+
+    def align(
+        self,
+        audio: StrPath,
+        labels: Labels,
+        *,
+        label_kind: str | None = None,
+        label_column: str | None = None,
+        channel: int | None = None,
+    ) -> pd.DataFrame:
+        """Give times to labels that have none, by forced alignment.
+
+        Args:
+            audio: A file or a folder.
+            labels: Sequences, boundaries or tags, as a path or a DataFrame.
+            label_kind, label_column: As for `read_labels`.
+
+        Returns:
+            Rows as from `detect`, each with its recording's `confidence`, the least confident first.
+
+        Example:
+            >>> model.align("audio", "sequence.tsv").drop_duplicates("filename").head()
+        """
+        options = {"label_kind": label_kind, "label_column": label_column, "channel": channel}
+        result = perform(align, model=self._saved, audio=audio, labels=labels, **options)
+        return frame_of(result.table, result.skipped)
+
+    def plot(
+        self,
+        audio: Audio,
+        sample_rate: float | None = None,
+        *,
+        start: float = 0,
+        seconds: float = 60.0,
+        channel: int | None = None,
+    ) -> Figure:
+        """Draw the spectrogram and the events of one recording, for `seconds` from `start` seconds on.
+
+        Example:
+            >>> model.plot("night.wav", start=120, seconds=30).savefig("night.png")
+        """
+        from seqsed.reports.charts import detection_figure
+
+        source, rate = audio_source(audio, sample_rate), self.sample_rate
+        samples = read_audio(source, sample_rate=rate, start=start, max_seconds=seconds, channel=channel)
+        (found,) = perform(
+            detect, model=self._saved, audio=audio_source(samples, rate), out=None
+        ).table.values()
+        return detection_figure(
+            self._model.features(samples).numpy(force=True), found, start, len(samples) / rate
+        )
+
+    def export(self, path: StrPath, *, overwrite: bool = False) -> None:
+        """Write an ONNX graph from `waveform`, shape (clips, samples), to `scores`, (clips, frames, classes).
+
+        Example:
+            >>> model.export("model.onnx")
+        """
+        perform(export, model=self._saved, out=path, overwrite=overwrite)

@@ -1,0 +1,35 @@
+"""The environment of everything that seqsed starts. Prefect and OpenMP read theirs once, on import."""
+
+import os
+from pathlib import Path
+
+NO_USAGE_REPORTS = {
+    "DO_NOT_TRACK": "1",
+    "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
+    "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY": "false",
+    "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
+}
+# Threads that spin for long make torch many times slower once anything else needs a core.
+POLITE_THREADS = {"GOMP_SPINCOUNT": "3000"}
+FOR_COMMANDS = {
+    # Logs still reach the Prefect server. The console is for progress.
+    "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL",
+    "PREFECT_INTERNAL_LOGGING_LEVEL": "CRITICAL",
+    # Half a minute outlasts a server's restart. A run that has lost its server waits this long four times.
+    "PREFECT_CLIENT_MAX_RETRIES": "3",
+}
+
+
+def set_defaults(*, for_command: bool = False) -> None:
+    for name, value in (NO_USAGE_REPORTS | POLITE_THREADS | (FOR_COMMANDS if for_command else {})).items():
+        os.environ.setdefault(name, value)
+
+
+def history_folder() -> Path:
+    """Apart from ~/.prefect, whose database may belong to another Prefect version."""
+    return Path(os.environ.get("PREFECT_HOME") or Path.home() / ".seqsed" / "prefect").absolute()
+
+
+def enter_worker_folder() -> dict[str, str]:
+    """The pull step that stored deployments name. Prefect would run them in a folder that it then deletes."""
+    return {"directory": os.environ.get("PWD") or str(Path.home())}

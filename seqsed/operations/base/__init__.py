@@ -1,0 +1,1 @@
+"""What all operations share: requests, executors and observers."""

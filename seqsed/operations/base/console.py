@@ -1,0 +1,37 @@
+"""Progress on standard error: a live bar on a terminal, and a line now and then in a log."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import rich.console
+from rich.progress import BarColumn, Progress, TextColumn
+
+from seqsed.operations.base.observer import Observer
+
+LOG_EVERY_SECONDS = 30
+screen = rich.console.Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+
+class Console(Observer):
+    def say(self, text: str) -> None:
+        screen.print(text)
+
+    @contextmanager
+    def progress_bar(self, title: str) -> Iterator[Callable[[float, str], None]]:
+        columns = (
+            TextColumn("{task.description}", markup=False),
+            BarColumn(),
+            TextColumn("{task.fields[detail]}"),
+        )
+        with Progress(*columns, console=screen, transient=True, disable=not screen.is_terminal) as bar:
+            task, logged_at = bar.add_task(title, total=1, detail=""), time.monotonic()
+
+            def show(done: float, detail: str) -> None:
+                nonlocal logged_at
+                bar.update(task, completed=done, detail=detail)
+                if not screen.is_terminal and time.monotonic() - logged_at > LOG_EVERY_SECONDS:
+                    logged_at = time.monotonic()
+                    self.say(f"{title}: {detail}")
+
+            yield show

@@ -1,0 +1,121 @@
+"""What runs an operation's shards. This one uses the calling process, and `seqsed.tasks` has one for Dask."""
+
+import inspect
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from sedcore.base.errors import SeqsedError
+from sedcore.base.outputs import is_stream, real_path
+from seqsed.operations.base.observer import Observer
+
+POLL_SECONDS = 0.5
+# torch's seed and SoX belong to the whole process, and a user's Dask worker may have several threads.
+PROCESS_LOCK = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Call:
+    """One task. `work` must pickle, and be safe to repeat. One that `trains` takes `threads`."""
+
+    title: str
+    work: partial[Any]
+    trains: bool = False
+
+
+class BusyError(SeqsedError):
+    """Another run has the output, and this one would rather not wait."""
+
+
+def sharded(
+    title: str, function: Callable[..., Any], shards: Sequence[Any], **shared: Any
+) -> list[list[Call]]:
+    """A chain of one call for each shard."""
+    return [
+        [Call(f"{title} {number}/{len(shards)}", partial(function, shard, **shared))]
+        for number, shard in enumerate(shards, start=1)
+    ]
+
+
+class Executor:
+    workers = 1
+    # Scheduled runs give up their turn, so that they do not pile up.
+    may_skip = False
+
+    def __init__(self, observer: Observer) -> None:
+        self.observer = observer
+
+    def check(self, reads: Sequence[Path], writes: Path | None) -> None:
+        """Refuse workers that cannot reach these paths, or are otherwise unfit."""
+
+    def complete(self, chains: Sequence[Sequence[Call]], on_wait: Callable[[float], None]) -> list[Any]:
+        """Run each chain's calls in order. Results are in no order, and the first failure is raised.
+
+        `on_wait` gets the share that is done. Here, a function that takes `on_progress` can refine it.
+        """
+        calls, results = [call for chain in chains for call in chain], list[Any]()
+
+        def report(share: float = 0) -> None:
+            on_wait((len(results) + share) / len(calls))
+
+        for call in calls:
+            reports = "on_progress" in inspect.signature(call.work).parameters
+            with _repeating(report) if call.trains else nullcontext():
+                results.append(call.work(on_progress=report) if reports else call.work())
+            report()
+        return results
+
+    def run_step(self, title: str, chains: Sequence[Sequence[Call]]) -> list[Any]:
+        """`complete`, as a step with a progress bar."""
+        if not any(chains):
+            self.observer.say(f"{title}: reused")
+            return []
+        with self.observer.step(title) as step:
+            return self.complete(chains, step.update)
+
+    def map[R](self, title: str, function: Callable[..., R], shards: Sequence[Any], **shared: Any) -> list[R]:
+        return self.run_step(title, sharded(title, function, shards, **shared))
+
+    @contextmanager
+    def turn(self, output: Path | None) -> Iterator[None]:
+        """One run at a time on one output."""
+        if output is None or is_stream(output):
+            yield
+            return
+        lock = FileLock((place := real_path(output)).with_name(f".{place.name}.lock"))
+        try:
+            held = lock.acquire(blocking=False)
+        except Timeout:
+            if self.may_skip:
+                raise BusyError(f"Another run is working on {output}; skipping.") from None
+            self.observer.say(f"Another run is working on {output}; waiting.")
+            held = lock.acquire()
+        with held:
+            yield
+
+
+@contextmanager
+def _repeating(action: Callable[[], None]) -> Iterator[None]:
+    def repeat() -> None:
+        while not finished.wait(POLL_SECONDS):
+            action()
+
+    finished = threading.Event()
+    (thread := threading.Thread(target=repeat, daemon=True)).start()
+    try:
+        yield
+    finally:
+        finished.set()
+        thread.join()
+
+
+def run_here(operation: Any, plan: Any, observer: Observer | None = None) -> Any:
+    """Run the plan of `operation`, which is its module, in this process."""
+    observer = observer or Observer()
+    return operation.run(plan, Executor(observer), observer)

@@ -1,0 +1,173 @@
+"""A model and audio in, events out."""
+
+import codecs
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import Field, InstanceOf
+
+from sedcore.audio.find import find_all_audio
+from sedcore.audio.sharding import file_shards
+from sedcore.audio.source import AudioSource
+from sedcore.base.errors import InputError
+from sedcore.base.outputs import Guard, is_stream, real_path
+from sedcore.labels.names import ARRAY_NAME
+from sedcore.labels.table import LabelTable, confident
+from sedcore.labels.write import Destination, Extent
+from sedcore.models.drift import Heard, Reading
+from seqsed.operations.base import request as r
+from seqsed.operations.base.executor import Executor, sharded
+from seqsed.operations.base.observer import Observer
+from seqsed.operations.steps.batch import Batch, Outcome, inbox_record
+
+PAGE_LEAD_SECONDS = 10
+
+
+class Request(r.Computes):
+    """`audio` may also be one source in memory. With None for `out`, the events are only returned."""
+
+    model: r.Model
+    audio: Annotated[list[Path | InstanceOf[AudioSource]], r.ONE_OR_MORE] = Field(
+        min_length=1, description="An audio file or folder, or a list of them"
+    )
+    out: Annotated[Path | None, r.SHOWN_AS_PATH] = Field(description="Where to write the events")
+    format: r.OutFormat = None
+    min_confidence: r.MinConfidence = 0
+    report: Path | None = Field(None, description="Also write this page of playable events")
+    scores: Path | None = Field(None, description="Also write frame scores into this folder")
+    inbox: bool | None = Field(
+        None, description="Do each file once, and keep earlier rows. On if scheduled, or if out is an inbox's"
+    )
+    changes: r.Changes = []
+    channel: r.Channel = None
+    overwrite: r.Overwrite = False
+
+    @property
+    def roots(self) -> list[Path]:
+        return [audio for audio in self.audio if isinstance(audio, Path)]
+
+
+@dataclass(frozen=True)
+class Plan:
+    """`recordings` has each one's path or source, by the name of its rows."""
+
+    request: Request
+    batch: Batch
+    recordings: Mapping[str, Any]
+    guard: Guard
+    destination: Destination | None
+
+    def files(self, results: Mapping[str, Heard]) -> dict[Path, bytes]:
+        """The content of each output file."""
+        table = confident({name: results[name].found for name in results}, self.request.min_confidence)
+        extent = Extent({name: results[name].seconds for name in results}, self.batch.sample_rate / 2)
+        return self.destination.files(table, extent=extent) if self.destination else {}
+
+
+@dataclass(frozen=True)
+class Result:
+    """`table` has all the rows of the output, and `new` names the recordings that this run added."""
+
+    table: LabelTable
+    new: list[str]
+    skipped: list[str]
+    drift: list[Reading]
+
+
+def report_beside(out: Path) -> Path:
+    if is_stream(out):
+        raise InputError(f"--report needs a file name, since --out {out} is not a file")
+    return out.absolute().with_suffix(".html")
+
+
+def plan(request: Request) -> Plan:
+    out, report = request.out, request.report
+    has_inbox = bool(out and inbox_record(out).is_dir())
+    inbox = has_inbox if request.inbox is None else request.inbox
+    if request.scores and (inbox or request.workers or request.scheduler):
+        raise InputError("--scores does not go with --inbox, --cron, --workers or --scheduler")
+    request.check_device()
+    paths = find_all_audio(request.roots, may_be_empty=inbox)
+    batch = Batch.of(request.model, out, changes=request.changes, channel=request.channel, inbox=inbox)
+    guard = Guard([*paths.values(), *batch.model.files], request.overwrite)
+    # An inbox may come to hold any number of recordings.
+    destination = Destination.of(out, request.format, 0 if inbox else len(paths), guard) if out else None
+    planned = Plan(
+        request, batch, paths if request.roots else {ARRAY_NAME: request.audio[0]}, guard, destination
+    )
+    if has_inbox and not (inbox or request.overwrite):
+        raise InputError(f"{out}: holds an inbox's rows; pass --inbox to add to them, or --overwrite")
+    if destination:
+        if inbox:
+            _adopt_released_inbox(planned, destination)
+        destination.check(paths)
+    if report:
+        guard.check(report)
+        if out and real_path(report) == real_path(out):
+            raise InputError(f"{report}: the report and the events need different names")
+    if request.scores:
+        from sedcore.metrics.psds import check_score_folder
+
+        check_score_folder(request.scores, paths, guard)
+    return planned
+
+
+def _adopt_released_inbox(plan: Plan, destination: Destination) -> None:
+    """Release 0.1 kept no record of its outputs, but its journal shows what they held."""
+    out, report = destination.path, plan.request.report
+    if not out.exists() or plan.guard.is_recorded(out):
+        return
+    entries = {name: entry for name, entry in sorted(plan.batch.entries().items()) if entry.result}
+    if not entries or any(entry.path for entry in entries.values()):
+        return
+    files = plan.files({name: entry.result for name, entry in entries.items() if entry.result})
+    same = [
+        path
+        for path, content in files.items()
+        if path.is_file() and path.read_bytes() in (content, content.removeprefix(codecs.BOM_UTF8))
+    ]
+    # It touched the output as soon as it had written the page.
+    if (
+        same
+        and report
+        and report.is_file()
+        and 0 <= out.stat().st_mtime - report.stat().st_mtime < PAGE_LEAD_SECONDS
+    ):
+        plan.guard.adopt(report)
+    destination.guard.adopt(*same)
+
+
+def run(plan: Plan, executor: Executor, observer: Observer) -> Result:
+    request, batch, recordings = plan.request, plan.batch, plan.recordings
+    with executor.turn(request.out), observer.step("Detect") as step:
+        pending = recordings if request.scores else batch.pending(recordings)
+        if pending:
+            executor.check([batch.model.folder, *request.roots], batch.journal)
+        scores = request.scores and (request.scores.absolute(), Guard(overwrite=request.overwrite))
+        shards = file_shards(pending, executor.workers) if request.roots else [pending]
+        calls = sharded("Detect", batch.run, shards, device=request.device, scores=scores)
+        outcome = batch.outcome(recordings, pending, executor.complete(calls, step.update))
+        table = confident(outcome.table, request.min_confidence)
+        kept = _write(plan, outcome, table) if outcome.results or not batch.inbox else []
+        batch.close()
+        events = sum(len(table[name].events) for name in outcome.new)
+        step.summary = f"{events} events in {len(outcome.new)} {'new files' if batch.inbox else 'files'}"
+        if not batch.inbox and (resumed := len(recordings) - len(pending)):
+            step.summary += f", {resumed} of them from an earlier run"
+    return Result(table, outcome.new, [*outcome.skipped, *kept], outcome.drift)
+
+
+def _write(plan: Plan, outcome: Outcome, table: LabelTable) -> list[str]:
+    """Returns why each file that somebody has edited was left as it is."""
+    kept = plan.destination.write(plan.files(outcome.results)) if plan.destination else []
+    if (report := plan.request.report) and (outcome.new or outcome.skipped or not report.is_file()):
+        from seqsed.reports.detections import detections_page
+
+        seconds = {name: result.seconds for name, result in outcome.results.items()}
+        page = detections_page(
+            table, seconds, outcome.audio, plan.batch.sample_rate, outcome.skipped, outcome.drift
+        )
+        plan.guard.write(report, page)
+    return kept

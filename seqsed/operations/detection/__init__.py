@@ -1,1 +1,0 @@
-"""Putting a model to work on recordings, batches and labelled clips."""

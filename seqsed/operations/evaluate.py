@@ -1,0 +1,67 @@
+"""Detections scored against a reference."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from sedcore.audio.find import find_audio
+from sedcore.base.errors import InputError
+from sedcore.labels.names import matched
+from sedcore.labels.read import read_labels
+from sedcore.labels.table import LabelTable
+from sedcore.metrics.counts import ScoringSettings
+from sedcore.metrics.evaluate import Unlisted, paired, tally
+from sedcore.metrics.scores import Scores, summarise
+from seqsed.operations.base import request as r
+from seqsed.operations.base.executor import Executor
+from seqsed.operations.base.observer import Observer
+
+
+class Request(r.ReadsLabels):
+    """`audio` gives the recordings' lengths, and `scores` is a folder of frame scores for PSDS."""
+
+    reference: r.LabelSource
+    estimate: r.LabelSource
+    collar: float = 0.2
+    offset_share: float = 0.2
+    segment: float = 1.0
+    unlisted: Unlisted = "refuse"
+    audio: Path | None = None
+    scores: Path | None = None
+
+
+@dataclass(frozen=True)
+class Plan:
+    request: Request
+    settings: ScoringSettings
+    reference: LabelTable
+    estimate: LabelTable
+    seconds: dict[str, float]
+
+
+def plan(request: Request) -> Plan:
+    values = {
+        "collar": request.collar,
+        "offset_share": request.offset_share,
+        "segment_seconds": request.segment,
+    }
+    settings, seconds = ScoringSettings.parse(values, "evaluate"), {}
+    reference = read_labels(request.reference, kind=request.label_kind, column=request.label_column)
+    if not reference:
+        raise InputError(f"{request.reference}: names no files to score")
+    if request.audio:
+        from sedcore.audio.probe import probe
+
+        reference = matched(reference, paths := find_audio(request.audio))
+        seconds = {name: probe(path)[0] for name, path in paths.items() if name in reference}
+    return Plan(
+        request, settings, *paired(reference, read_labels(request.estimate), request.unlisted), seconds
+    )
+
+
+def run(plan: Plan, executor: Executor, observer: Observer) -> Scores:
+    scores = summarise(tally(plan.reference, plan.estimate, plan.settings, plan.seconds).counts)
+    if plan.request.scores:
+        from sedcore.metrics.psds import psds
+
+        scores["psds"] = psds(plan.reference, plan.request.scores)
+    return scores

@@ -1,0 +1,111 @@
+"""Banks of events and scenes in, a labelled corpus out."""
+
+from collections.abc import Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field
+
+from sedcore.audio.probe import Probes, remember
+from sedcore.audio.sharding import clip_shards, even_shards
+from sedcore.base.files import WORK_FOLDER
+from sedcore.base.folders import CORPUS
+from sedcore.base.outputs import Guard
+from sedcore.mixing.plan import Banks, PlannedClip, make_plan, read_banks
+from sedcore.mixing.render import save_plan, write_clips
+from sedcore.mixing.scaper_engine import import_scaper
+from sedcore.mixing.settings import MixSettings
+from sedcore.mixing.sources import ROLES, source_store, store_sources
+from sedcore.training.recipes.load import apply_changes
+from seqsed.operations.base import request as r
+from seqsed.operations.base.executor import PROCESS_LOCK, Executor
+from seqsed.operations.base.observer import Observer
+
+PREFIX = "mix."
+EVENTS = "The bank of events: a folder with one sub-folder a class, or a CSV with path and label"
+SCENES = "The bank of background recordings: a folder or a CSV"
+
+
+class Mixes(r.Tuned):
+    out: Path = Field(description="A new folder for the results, or an earlier run's")
+    clips: int = Field(3000, ge=2, description="Clips to mix; a fifth are for testing")
+    snr: float = Field(0, description="Each event's level over the scene, in dB")
+    overlap: bool = Field(False, description="Let events of different classes overlap")
+    engine: Literal["numpy", "scaper"] = Field("numpy", description="The mixer; scaper adds effects and JAMS")
+    overwrite: r.Overwrite = False
+
+    def mix_settings(self, changes: Sequence[str]) -> MixSettings:
+        values = self.model_dump(include={"clips", "overlap", "engine"})
+        values |= {"seed": self.seed or 0, "snr_db": self.snr}
+        return MixSettings.parse(apply_changes(values, [c.removeprefix(PREFIX) for c in changes]), "mixing")
+
+
+class MixesAndTrains(Mixes, r.Trains):
+    """Changes that begin with `mix.` are the mixer's, and the others the recipe's."""
+
+    @property
+    def mix_changes(self) -> list[str]:
+        return [change for change in self.changes if change.startswith(PREFIX)]
+
+    @property
+    def recipe_changes(self) -> list[str]:
+        return [change for change in super().recipe_changes if not change.startswith(PREFIX)]
+
+
+class Request(Mixes):
+    events: Path = Field(description=EVENTS)
+    scenes: Path = Field(description=SCENES)
+
+
+@dataclass(frozen=True)
+class Plan:
+    locations: list[Path]
+    banks: Banks
+    settings: MixSettings
+    out: Path
+    work: Path
+    guard: Guard
+
+
+@dataclass(frozen=True)
+class Result:
+    split_sizes: dict[str, int]
+    skipped: list[str]
+
+
+def plan(request: Request) -> Plan:
+    return plan_corpus(request, request.events, request.scenes, request.mix_settings(request.changes))
+
+
+def plan_corpus(request: Mixes, events: Path, scenes: Path, settings: MixSettings, folder: str = "") -> Plan:
+    """For a corpus in this `folder` of the request's output."""
+    CORPUS.check(out := request.out / folder, guard := Guard([events, scenes], request.overwrite))
+    if settings.engine == "scaper":
+        import_scaper()
+    banks = read_banks(events, scenes, settings)
+    guard = guard.reading(*(sound.clip.path for sound in (*banks.events, *banks.scenes)))
+    return Plan(
+        [events, scenes], banks, settings, out.absolute(), request.out.absolute() / WORK_FOLDER, guard
+    )
+
+
+def run(plan: Plan, executor: Executor, observer: Observer) -> Result:
+    settings, out, work = plan.settings, plan.out, plan.work
+    guard = CORPUS.claim(out, plan.guard)
+    executor.check(plan.locations, out)
+    for role in ROLES:
+        new = source_store(work, role, settings).missing([sound.clip for sound in getattr(plan.banks, role)])
+        shards = clip_shards(new, executor.workers)
+        executor.map(f"Prepare {role}", store_sources, shards, work=work, role=role, settings=settings)
+    corpus = make_plan(plan.banks, settings, work)
+    unrendered = even_shards(save_plan(corpus, out, guard), executor.workers)
+    for written in executor.map("Mix", render_clips, unrendered, settings=settings, work=work, out=out):
+        remember(written)
+    return Result(settings.split_sizes, [*plan.banks.skipped, *(f"{p}: is silent" for p in corpus.silent)])
+
+
+def render_clips(clips: Sequence[PlannedClip], settings: MixSettings, work: Path, out: Path) -> Probes:
+    with PROCESS_LOCK if settings.engine == "scaper" else nullcontext():
+        return write_clips(clips, settings, work, out)

@@ -1,0 +1,178 @@
+"""A growing folder in; a new version in a registry, and perhaps a new champion, out."""
+
+import shutil
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import Field
+
+from sedcore.audio.probe import recall_probes, save_probes
+from sedcore.base.errors import InputError
+from sedcore.base.files import cache_key, write_json
+from sedcore.base.outputs import Guard
+from sedcore.datasets.corpus import Corpus, labelled_key, read_corpus, subset
+from sedcore.datasets.splits import LastingSplit
+from sedcore.labels.table import classes_of
+from sedcore.models.card import read_card
+from sedcore.training.job import TrainingJob, plan_training
+from sedcore.training.recipes.load import load_recipe
+from sedcore.training.recipes.schema import KEEP_ANY_MODEL
+from seqsed.operations.base import request as r
+from seqsed.operations.base.executor import Executor
+from seqsed.operations.base.observer import Observer
+from seqsed.operations.steps.gate import Champion, judge
+from seqsed.operations.steps.training import train_job
+from seqsed.operations.steps.trial import TABLE, Trial
+from seqsed.storage.registry import Registry, Version
+
+HELD_OUT_FILE, PROBES_FILE = "held-out.json", "files.json"
+
+
+class Request(r.Trains, r.ReadsLabels):
+    audio: r.Audio
+    labels: r.Labels = Field(min_length=1)
+    registry: Path = Field(description="The folder of model versions; made if it does not exist")
+    recipe: r.RecipeName = "auto"
+    sources: r.Sources = None
+
+
+@dataclass(frozen=True)
+class Result:
+    """`version` is the new one, if there is one."""
+
+    message: str
+    skipped: list[str]
+    version: Version | None = None
+
+
+@dataclass(frozen=True)
+class Plan:
+    """`keys` are those of the data and the recipe. `registry_state` is what the plan was made against."""
+
+    request: Request
+    corpus: Corpus
+    keys: tuple[str, str]
+    registry_state: str
+    split: LastingSplit
+    held_out: Corpus
+    job: TrainingJob
+
+
+def read_data(request: Request) -> Corpus:
+    """The checks that hold before there is enough to train on. A row may arrive before its audio."""
+    request.check_device()
+    (registry := Registry(request.registry)).check()
+    load_recipe(request.recipe, request.recipe_changes)
+    recall_probes(registry.work / PROBES_FILE)
+    reading = request.model_dump(include={"label_kind", "label_column", "sources"})
+    corpus = read_corpus(request.audio, request.labels, skip_missing=True, **reading)
+    save_probes(registry.work / PROBES_FILE)
+    return corpus
+
+
+def plan(request: Request) -> Plan | Result:
+    """With nothing new to train on, the result is known at once."""
+    corpus, registry = read_data(request), Registry(request.registry)
+    keys = (
+        labelled_key(corpus.clips, corpus.labels),
+        cache_key(load_recipe(request.recipe, request.recipe_changes)),
+    )
+    state = registry.state()
+    for entry in registry.read().versions:
+        if (entry.fingerprint, entry.settings_key) == keys:
+            message = f"Nothing new: version {entry.version} was made from the same clips, labels and recipe."
+            return Result(message, corpus.skipped)
+    split = LastingSplit.read(registry.split_file)
+    training, held_out = (subset(corpus, side) for side in split.assign(corpus.clips, corpus.labels))
+    job = _job(request, training, _standing_choices(request, training))
+    return Plan(request, corpus, keys, state, split, held_out, job)
+
+
+def _job(request: Request, corpus: Corpus, kept: list[str]) -> TrainingJob:
+    work, changes = Registry(request.registry).work, [*request.recipe_changes, KEEP_ANY_MODEL]
+    return plan_training(corpus, work, recipe=request.recipe, changes=changes, kept=kept)
+
+
+def _standing_choices(request: Request, training: Corpus) -> list[str]:
+    """`auto`'s choices for the champion stand until a class is new, so that its features serve again."""
+    registry = Registry(request.registry)
+    if (champion := registry.read().champion) is None:
+        return []
+    before = (card := read_card(registry.model(champion))).recipe
+    if not (before.adapts and load_recipe(request.recipe, request.recipe_changes).adapts):
+        return []
+    if not (new := set(classes_of(training.labels)) - set(card.classes)):
+        kept = [f"features.{name}={value}" for name, value in before.features if value is not None]
+        return [*kept, f"network.stride={before.network.stride}"]
+    # A rare class hardly counts in a choice that is made on all the clips.
+    rates = [before.features.sample_rate]
+    for label in sorted(new):
+        own = subset(training, (c for c in training.clips if label in training.labels[c.name].labels))
+        with suppress(InputError):
+            rates.append(_job(request, own, []).recipe.features.sample_rate)
+    return [f"features.sample_rate={max(rates)}"]
+
+
+def run(planned: Plan | Result, executor: Executor, observer: Observer) -> Result:
+    if isinstance(planned, Result):
+        return planned
+    request, registry = planned.request, Registry(planned.request.registry)
+    registry.create()
+    with executor.turn(registry.work):
+        # Another run may have added a version, or trained on more clips, before this one's turn came.
+        current = planned if planned.registry_state == registry.state() else plan(request)
+        if isinstance(current, Result):
+            return current
+        save_probes(registry.work / PROBES_FILE)
+        write_json(registry.split_file, current.split)
+        executor.check([request.audio], registry.folder)
+        train_job(current.job, registry.challenger, Guard(overwrite=True), request.device, executor, observer)
+        entry = _challenge(current, registry, executor, observer)
+        _clear_up(registry, current.corpus)
+    message = f"Version {entry.version} {entry.decision}, by {entry.measure}. {entry.reason.capitalize()}."
+    return Result(message, current.corpus.skipped, entry)
+
+
+def _challenge(plan: Plan, registry: Registry, executor: Executor, observer: Observer) -> Version:
+    """Try the challenger and the champion on the held-out clips, and add the challenger with its verdict."""
+    device, reference = plan.request.device, plan.held_out.labels
+    trial = Trial(registry.challenger, plan.held_out, registry.work)
+    found = trial.detect(executor, "Try the challenger", device)
+    observer.examples(trial.draw_examples)
+    write_json(registry.challenger / HELD_OUT_FILE, reference)
+    # Someone may promote or roll back meanwhile. The challenger then meets the new champion.
+    while True:
+        index, champion = registry.read(), None
+        if index.champion:
+            rival = Trial(registry.model(index.champion), plan.held_out, registry.work)
+            rival_found = rival.detect(executor, "Try the champion", device)
+            judged_on = TABLE.validate_json((rival.model / HELD_OUT_FILE).read_bytes())
+            champion = Champion(index.champion, rival.card.classes, rival_found, judged_on)
+        entry = Version(
+            **judge(reference, found, champion).model_dump(),
+            version=len(index.versions) + 1,
+            fingerprint=plan.keys[0],
+            settings_key=plan.keys[1],
+            recipe=trial.card.recipe.name,
+            changes=plan.request.recipe_changes,
+            training_clips=trial.card.data.clips,
+            classes=trial.card.classes,
+        )
+        if registry.add_challenger(entry, judged_against=index.champion):
+            return entry
+
+
+def _clear_up(registry: Registry, corpus: Corpus) -> None:
+    """Keep only what the next run can use: today's clips in the champion's and the latest features."""
+    index, work = registry.read(), registry.work
+    versions = {index.versions[-1].version, *index.champions[-1:]}
+    stores = [read_card(registry.model(version)).recipe.features.store(work) for version in versions]
+    kept = {work / "features", work / PROBES_FILE, *(store.folder for store in stores)}
+    for path in {*work.iterdir(), *work.glob("features/*")} - kept:
+        if path.is_dir():
+            shutil.rmtree(path)
+        else:
+            path.unlink(missing_ok=True)
+    for store in stores:
+        store.keep_only({clip.digest for clip in corpus.clips})

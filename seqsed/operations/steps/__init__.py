@@ -1,0 +1,1 @@
+"""Parts that operations are built from."""

@@ -1,0 +1,91 @@
+"""A training job as tasks. They import torch where they run, so that a flow's own process need not."""
+
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+from sedcore.audio.probe import Clip
+from sedcore.audio.sharding import clip_shards
+from sedcore.base.folders import MODEL
+from sedcore.base.outputs import Guard
+from sedcore.features.settings import FeatureSettings
+from sedcore.models.card import ModelCard, read_card
+from sedcore.training.job import TrainingJob
+from sedcore.training.progress import Progress
+from sedcore.training.recipes.choose import Choice
+from seqsed.operations.base.executor import PROCESS_LOCK, Call, Executor
+from seqsed.operations.base.observer import Observer
+
+
+def extract_features(clips: Sequence[Clip], settings: FeatureSettings, work: Path) -> None:
+    from sedcore.features.extract import store_features
+
+    store_features(clips, settings, work)
+
+
+def run_stage(job: Path, index: int, device: str, threads: int | None = None) -> None:
+    from sedcore.training import stages
+
+    with PROCESS_LOCK:
+        stages.run_stage(TrainingJob.load(job), index, device=device, threads=threads)
+
+
+def publish_model(job: Path, out: Path, device: str) -> None:
+    from sedcore.training import stages
+
+    stages.publish_model(TrainingJob.load(job), out, device=device)
+
+
+def ensure_features(
+    executor: Executor, title: str, clips: Sequence[Clip], settings: FeatureSettings, work: Path
+) -> None:
+    shards = clip_shards(settings.store(work).missing(clips), executor.workers)
+    executor.map(title, extract_features, shards, settings=settings, work=work)
+
+
+def train_job(
+    job: TrainingJob, out: Path, guard: Guard, device: str, executor: Executor, observer: Observer
+) -> ModelCard:
+    """The features, stages and model that are still missing, each as a step."""
+    _announce(job.choices, observer)
+    ensure_features(executor, "Training features", job.all_clips, job.recipe.features, job.work)
+    manifest = job.save()
+    for index, stage in enumerate(job.recipe.stages):
+        if job.is_done(index):
+            observer.say(f"Stage {stage.name}: reused")
+        else:
+            call = Call(
+                f"Stage {stage.name}", partial(run_stage, manifest, index, device=device), trains=True
+            )
+            _follow(call, stage.name, job.stage_folder(index), executor, observer)
+    if job.is_published_at(out):
+        observer.say("Model: reused")
+    else:
+        publish = Call("Publish model", partial(publish_model, manifest, out.absolute(), device=device))
+        with MODEL.replacing(out, guard):
+            executor.complete([[publish]], lambda _: None)
+    card = read_card(out)
+    _announce([choice for choice in card.choices if choice not in job.choices], observer)
+    if card.validation:
+        observer.scores("validation", "the validation clips", card.validation)
+    return card
+
+
+def _announce(choices: Sequence[Choice], observer: Observer) -> None:
+    for reason in dict.fromkeys(choice.reason for choice in choices):
+        settings = (f"{choice.setting}={choice.value}" for choice in choices if choice.reason == reason)
+        observer.say(f"Chose {', '.join(settings)}: {reason}")
+
+
+def _follow(call: Call, stage: str, folder: Path, executor: Executor, observer: Observer) -> None:
+    """Run a stage, and pass on the progress that it writes to its `folder`."""
+
+    def show(_share: float) -> None:
+        progress = Progress.read(folder)
+        step.update(progress.done, progress.describe(), progress.seconds_left)
+        observer.training(stage, progress)
+
+    with observer.step(call.title) as step:
+        executor.complete([[call]], show)
+        step.summary = Progress.read(folder).describe() or "done"
+    observer.training(stage, Progress.read(folder), is_finished=True)

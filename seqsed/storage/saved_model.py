@@ -1,0 +1,38 @@
+"""A model on disk. Only loading its weights needs torch."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from sedcore.models.card import read_card
+from seqsed.storage.registry import INDEX_FILE, model_folder
+
+if TYPE_CHECKING:
+    from sedcore.models.model import Model
+
+OWN_FILES = ("card.json", "weights-*.safetensors", INDEX_FILE, "sides.json")
+
+
+class SavedModel:
+    """A model's folder, or a registry's champion, with `changes` to its decoder.
+
+    The champion is looked up once, so that a promotion cannot split a run. No output may replace `files`.
+    """
+
+    def __init__(self, path: Path, changes: Sequence[str] = ()) -> None:
+        self.card, self.folder = read_card(folder := model_folder(path)), folder.absolute()
+        self.files = [file for pattern in OWN_FILES for file in path.absolute().glob(pattern)]
+        self.changes = list(changes)
+        self._loaded: Model | None = None
+
+    @classmethod
+    def of(cls, model: Path | SavedModel, changes: Sequence[str] = ()) -> SavedModel:
+        return model if isinstance(model, SavedModel) else cls(model, changes)
+
+    def load(self, device: str = "auto") -> Model:
+        """The first call picks the device."""
+        from sedcore.models.model import Model
+
+        if self._loaded is None:
+            self._loaded = Model.load(self.folder, device=device, changes=self.changes)
+        return self._loaded

@@ -1,0 +1,116 @@
+"""An inbox keeps every recording's rows, under one lasting name."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+import soundfile
+from conftest import invoke
+
+from sedcore.base.errors import InputError
+from sedcore.labels.read import read_labels
+from seqsed.operations import detect
+from seqsed.operations.base.executor import run_here
+from seqsed.operations.steps import batch
+
+
+@pytest.fixture
+def run(workspace, monkeypatch):
+    monkeypatch.setattr(batch, "QUIET_SECONDS", 0)
+    for folder in "AB":
+        Path(folder).mkdir()
+
+    def run(*folders, out="found.tsv", inbox=True, **options):
+        request = detect.Request.of(model="model", audio=folders, out=out, inbox=inbox, **options)
+        run.skipped = run_here(detect, detect.plan(request)).skipped
+        return {name: labels.labels for name, labels in read_labels(Path(out)).items()}
+
+    return run
+
+
+@pytest.fixture
+def heard(released):
+    return {name[4]: labels.labels for name, labels in read_labels(released / "inbox.tsv").items()}
+
+
+def arrive(clip, name, seconds=10):
+    samples, rate = soundfile.read(f"audio/clip{clip}.flac", dtype="int16")
+    Path(name).unlink(missing_ok=True)
+    soundfile.write(name, samples[: seconds * rate], rate)
+
+
+def test_another_recording_of_the_same_name_is_added(run, heard):
+    for clip in "123":
+        arrive(clip, "A/REC001.wav")
+        found = run("A")
+    assert (
+        found
+        == run("A")
+        == {"REC001.wav": heard["1"], "REC001 (2).wav": heard["2"], "REC001 (3).wav": heard["3"]}
+    )
+
+
+def test_a_recording_that_grows_is_touched_or_moves_stays_one(run, heard):
+    arrive(1, "A/a.wav", seconds=4)
+    assert run("A") == {"a.wav": heard["1"][:1]}
+    arrive(1, "A/a.wav")
+    assert run("A") == {"a.wav": heard["1"]}
+    os.utime("A/a.wav", (5, 5))
+    assert run("A") == {"a.wav": heard["1"]}
+    Path("A").rename("C")
+    assert run("C") == {"a.wav": heard["1"]}
+    os.utime("C/a.wav", (9, 9))
+    assert run("C") == {"a.wav": heard["1"]}
+
+
+@pytest.mark.parametrize("is_deleted", [False, True])
+def test_one_name_in_two_folders_is_two_recordings(run, heard, is_deleted):
+    arrive(1, "A/0600.wav")
+    run("A", "B")
+    if is_deleted:
+        Path("A/0600.wav").unlink()
+    arrive(2, "B/0600.wav")
+    assert run("A", "B") == run("A", "B") == {"0600.wav": heard["1"], "B/0600.wav": heard["2"]}
+
+
+def test_an_inboxes_output_keeps_its_rows_when_inbox_is_left_unset(run):
+    arrive(1, "A/a.wav")
+    run("A")
+    Path("A/a.wav").unlink()
+    arrive(2, "A/b.wav")
+    assert list(run("A", inbox=None)) == ["a.wav", "b.wav"]
+    assert "pass --inbox" in invoke("detect", "model", "A", "--out=found.tsv", status=2).stderr
+
+
+def test_a_corrected_track_or_table_stays(run):
+    arrive(1, "A/a.wav")
+    run("A", out="tracks", format="audacity"), run("A")
+    for name in ("tracks/a.txt", "found.tsv"):
+        Path(name).write_text(
+            Path(name).read_text(encoding="utf-8").replace("engine", "corrected"), encoding="utf-8"
+        )
+    arrive(2, "A/b.wav")
+    found = run("A", out="tracks", format="audacity")
+    assert found["a"][0] == "corrected" and found["b"] and "a.txt: has changed" in run.skipped[0]
+    with pytest.raises(InputError, match=r"found\.tsv: has changed"):
+        run("A")
+
+
+def test_a_released_inbox_goes_on_with_its_page_and_tells_copies_from_new_recordings(run, heard):
+    Path("inbox.html").write_text("its page", encoding="utf-8")
+    Path("inbox.tsv").touch()
+    shutil.copy("audio/clip2.flac", "audio/clip1.flac")
+    expected = {f"clip{clip}.flac": labels for clip, labels in heard.items()} | {"clip1 (2).flac": heard["2"]}
+    assert (
+        run("audio", out="inbox.tsv", report=Path("inbox.html")) == run("audio", out="inbox.tsv") == expected
+    )
+    assert "clip1 (2).flac" in Path("inbox.html").read_text(encoding="utf-8")
+
+
+def test_a_released_inboxes_corrected_table_stays(run):
+    Path("inbox.tsv").write_text(
+        Path("inbox.tsv").read_text(encoding="utf-8").replace("engine", "corrected"), encoding="utf-8"
+    )
+    with pytest.raises(InputError, match="no record"):
+        run("audio", out="inbox.tsv")

@@ -42,7 +42,7 @@ def flow(
 
         from seqsed.flows.dashboard import Dashboard
         from seqsed.operations import mix
-        from seqsed.operations.base.request import Computes
+        from seqsed.operations.base.fields import Computes
         from seqsed.operations.steps.training import ensure_features
         from seqsed.tasks.executor import DaskExecutor
 

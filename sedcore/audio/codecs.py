@@ -53,10 +53,8 @@ class _Sndfile:
         # libsndfile opens a cut file without complaint, and says so only in its log.
         log = file.extra_info
         sizes = [(int(declared), int(present)) for declared, present in SHORT_CHUNK.findall(log)]
-        is_cut = any(
-            present + 1 < declared and (declared < UNKNOWN_SIZE or file.format == "RF64")
-            for declared, present in sizes
-        )
+        known = [pair for pair in sizes if pair[0] < UNKNOWN_SIZE or file.format == "RF64"]
+        is_cut = any(present + 1 < declared for declared, present in known)
         if is_cut or UNENDED_OGG.search(log):
             raise TruncatedError
 
@@ -189,9 +187,8 @@ class _Ffmpeg:
             if frames and lost:
                 if max(lost) > 2 * max(good_size, packet.size):
                     raise DamagedError("is damaged part way, so the times after that are unknown")
-                silence = av.AudioFrame(
-                    frames[0].format.name, frames[0].layout.name, frames[0].samples * len(lost)
-                )
+                like = frames[0]
+                silence = av.AudioFrame(like.format.name, like.layout.name, like.samples * len(lost))
                 for plane in silence.planes:
                     plane.update(bytes(plane.buffer_size))
                 silence.rate, lost = frames[0].rate, []

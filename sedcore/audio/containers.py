@@ -34,9 +34,8 @@ def wav_runs_on(file: BinaryIO) -> bool:
         name, length = struct.unpack("<4sI", header)
         end, place = place + 8 + length, place + 8 + length + length % 2
         if name == b"data":
-            return end < size - (TRAILER_BYTES if length else 0) and not any(
-                _is_chunk(file, at, size) for at in {end, place}
-            )
+            has_more = end < size - (TRAILER_BYTES if length else 0)
+            return has_more and not any(_is_chunk(file, at, size) for at in {end, place})
     return False
 
 
@@ -66,11 +65,8 @@ def ogg_links(file: BinaryIO) -> list[tuple[int, int]]:
             starts, next_pages = [*starts, place], {}
         # A recording of a live stream joins it after its three headers, so its page numbers jump once.
         is_in_order = page == next_pages.get(stream, page) or next_pages[stream] <= 3
-        if (
-            mark != b"OggS"
-            or not is_in_order
-            or checksum != _ogg_checksum(header[:22] + bytes(4) + header[26:] + sizes + body)
-        ):
+        unsigned = header[:22] + bytes(4) + header[26:] + sizes + body
+        if mark != b"OggS" or not is_in_order or checksum != _ogg_checksum(unsigned):
             raise DamagedError(f"is damaged at byte {place}, so the times after it are unknown")
         next_pages[stream], has_ended, place = page + 1, bool(flags & LAST_PAGE), file.tell()
     return list(zip(starts, [*starts[1:], place], strict=False))

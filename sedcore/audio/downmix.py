@@ -30,9 +30,8 @@ class Downmix:
         mean = sum(others, first) / np.float32(len(live))
         following = np.ascontiguousarray(block[1::STEP].T)[live]
         sampled = sampled[live, : following.shape[1]]
-        cancelled = _cancels(sampled, CANCELLED_SAMPLES) | _cancels(
-            following - sampled, CANCELLED_DIFFERENCES
-        )
+        differences = following - sampled
+        cancelled = _cancels(sampled, CANCELLED_SAMPLES) | _cancels(differences, CANCELLED_DIFFERENCES)
         if not cancelled.any():
             return mean
         loudest = live[_frames(sampled)[:, cancelled].var(axis=2).sum(axis=1).argmax()]

@@ -30,9 +30,8 @@ def claimed_device(name: str) -> Iterator[torch.device]:
         yield device
         return
     cards = range(torch.cuda.device_count()) if device.index is None else [device.index]
-    with first_free_slot(
-        [Path.home() / ".seqsed" / f"{platform.node()}-gpu-{card}.lock" for card in cards]
-    ) as slot:
+    locks = [Path.home() / ".seqsed" / f"{platform.node()}-gpu-{card}.lock" for card in cards]
+    with first_free_slot(locks) as slot:
         yield torch.device("cuda", cards[slot])
 
 

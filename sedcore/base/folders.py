@@ -38,12 +38,8 @@ class FolderKind:
             raise InputError(f"{self.title} is a folder, so it cannot go to standard output")
         check_outside_versions(folder)
         found = [kind for kind in SIGNED_KINDS if (folder / kind.sign).exists()]
-        if (
-            (folder / OWNER_MARK).exists()
-            and found
-            and self is not found[0]
-            and (self not in found or REGISTRY in found)
-        ):
+        is_other_kind = found and self is not found[0] and (self not in found or REGISTRY in found)
+        if is_other_kind and (folder / OWNER_MARK).exists():
             raise InputError(f"{folder}: is {found[0].title}, but the output is {self.title}; choose another")
         if not (guard.overwrite and folder.is_dir()):
             check_output_folder(folder)

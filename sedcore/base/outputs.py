@@ -118,18 +118,11 @@ class Guard:
             raise InputError(f"{path}: is a folder, but the output is a file")
         if path.is_file() and _node(path) in self._input_nodes:
             raise InputError(f"{path}: is one of the inputs; choose another name for the output")
-        if (
-            not self.root
-            and (file := real_path(path)).name in INDEX_FILES
-            and file.with_name(OWNER_MARK).exists()
-        ):
-            raise InputError(
-                f"{path}: describes the folder that it is in; choose another name for the output"
-            )
-        if (
-            not path.exists()
-            and not (above := next(p for p in path.absolute().parents if p.exists())).is_dir()
-        ):
+        is_index = (file := real_path(path)).name in INDEX_FILES and file.with_name(OWNER_MARK).exists()
+        if is_index and not self.root:
+            raise InputError(f"{path}: describes the folder that it is in; choose another name")
+        above = next(parent for parent in path.absolute().parents if parent.exists())
+        if not above.is_dir():
             raise InputError(f"{path}: cannot be made, since {above} is a file")
 
     def objection(self, path: Path, content: bytes | None = None) -> str | None:
@@ -142,9 +135,8 @@ class Guard:
         if record.lists(file):
             return f"{path}: has changed since seqsed wrote it, so it is kept; --overwrite replaces it"
         # Scripts make an empty file to reserve a name. In a folder of tracks, one says "no events".
-        if (not path.stat().st_size and not self.root) or (
-            content is not None and digest == _digest(content)
-        ):
+        is_placeholder = not path.stat().st_size and not self.root
+        if is_placeholder or (content is not None and digest == _digest(content)):
             return None
         return f"{path}: seqsed has no record of writing it, so it is kept; --overwrite replaces it"
 

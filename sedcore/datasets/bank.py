@@ -57,9 +57,8 @@ def _folder_bank(folder: Path, needs_labels: bool, skipped: list[str] | None) ->
         if child.is_dir() and not child.name.startswith((".", "__MACOSX")):
             find_audio(child)
     paths = find_audio(folder)
-    refuse(
-        [f"{path}: is not in a sub-folder named after its class" for n, path in paths.items() if "/" not in n]
-    )
+    loose = [path for name, path in paths.items() if "/" not in name]
+    refuse([f"{path}: is not in a sub-folder named after its class" for path in loose])
     return _sounds(paths, lambda name: (name.split("/")[0],), skipped)
 
 
@@ -85,9 +84,8 @@ def _table_entries(table: Path, needs_labels: bool) -> list[Entry]:
         cells = defaultdict(str, {column: row[index] for column, index in sheet.columns.items()})
         refuse([f"{row.origin}: the row has no {column}" for column in sorted(required) if not cells[column]])
         label = cells["label"] if needs_labels else ""
-        entries.append(
-            Entry(row.origin, cells["path"].replace("\\", "/"), label, cells["source"], cells["fold"])
-        )
+        name = cells["path"].replace("\\", "/")
+        entries.append(Entry(row.origin, name, label, cells["source"], cells["fold"]))
     return entries
 
 
@@ -98,11 +96,8 @@ def _listed_bank(folder: Path, entries: Sequence[Entry], skipped: list[str] | No
             raise InputError(f"{entry.origin}: no audio file '{entry.name}' in {folder}")
         if (first := listed.setdefault(entry.name, entry))[1:] != entry[1:]:
             raise InputError(f"{entry.origin}: '{entry.name}' is listed differently at {first.origin}")
-    refuse(
-        lookalike_labels(
-            {e.name: ClipLabels(LabelKind.TAGS, tokens=(e.label,), origin=e.origin) for e in entries}
-        )
-    )
+    tags = {e.name: ClipLabels(LabelKind.TAGS, tokens=(e.label,), origin=e.origin) for e in entries}
+    refuse(lookalike_labels(tags))
     paths = {name: (folder / name).absolute() for name in sorted(listed)}
     return _sounds(paths, lambda name: listed[name][2:], skipped)
 

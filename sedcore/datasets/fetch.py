@@ -82,16 +82,14 @@ def _download_rest(url: str, path: Path) -> None:
     headers = {"User-Agent": f"seqsed/{version('seqsed')}", "Accept-Encoding": "identity"}
     if held := path.stat().st_size:
         headers["Range"] = f"bytes={held}-"
-    with httpx.stream(
-        "GET", url, headers=headers, follow_redirects=True, timeout=TIMEOUT_SECONDS
-    ) as response:
+    request = httpx.stream("GET", url, headers=headers, follow_redirects=True, timeout=TIMEOUT_SECONDS)
+    with request as response:
         if response.status_code == httpx.codes.REQUESTED_RANGE_NOT_SATISFIABLE:
             return
         held *= response.raise_for_status().status_code == httpx.codes.PARTIAL_CONTENT
         left = int(response.headers.get("Content-Length", 0))
-        bar = tqdm(
-            desc=path.name, total=left and held + left, initial=held, unit="B", unit_scale=True, disable=None
-        )
+        total = left and held + left
+        bar = tqdm(desc=path.name, total=total, initial=held, unit="B", unit_scale=True, disable=None)
         with bar, path.open("ab" if held else "wb") as file:
             for block in response.iter_bytes():
                 bar.update(file.write(block))

@@ -61,9 +61,8 @@ def _fsdkaggle2018(root: Path, unverified: bool) -> Iterator[Entry]:
         for origin, row in _records(root / "FSDKaggle2018.meta" / table, "fname", "label", "freesound_id"):
             # Every test clip is verified, so that table has no such column.
             if unverified or row.get("manually_verified", "1") == "1":
-                yield Entry(
-                    origin, f"FSDKaggle2018.{audio}/{row['fname']}", row["label"], row["freesound_id"], fold
-                )
+                name = f"FSDKaggle2018.{audio}/{row['fname']}"
+                yield Entry(origin, name, row["label"], row["freesound_id"], fold)
 
 
 def _tut_scenes(root: Path) -> Iterator[Entry]:

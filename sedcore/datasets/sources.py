@@ -54,6 +54,5 @@ def recordings_of(files: Sequence[tuple[str, str]]) -> dict[str, str]:
     for digest, source in files:
         if source and len(pair := {name_of(first_source.setdefault(digest, source)), name_of(source)}) > 1:
             joined[max(pair)] = min(pair)
-    return {
-        digest: name_of(first_source[digest]) if digest in first_source else digest for digest, _ in files
-    }
+    named = {digest: name_of(source) for digest, source in first_source.items()}
+    return {digest: named.get(digest, digest) for digest, _ in files}

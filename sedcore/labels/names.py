@@ -111,13 +111,11 @@ def meanings(names: Collection[str], known: Collection[str]) -> dict[str, str]:
     for other, rivals in claims.items():
         exact = [other] if other in names and other not in (name for _, name in rivals) else []
         best = max(likeness for likeness, _ in rivals)
-        strongest = {
-            stem(_whole(name)) for name in exact or (n for likeness, n in rivals if likeness == best)
-        }
+        winners = exact or [name for likeness, name in rivals if likeness == best]
+        strongest = {stem(_whole(name)) for name in winners}
         for _, name in rivals:
-            if strongest == {stem(_whole(name))} or (
-                is_unnamed(name) and (len(strongest) == 1 or "/" not in name)
-            ):
+            may_follow = is_unnamed(name) and (len(strongest) == 1 or "/" not in name)
+            if may_follow or strongest == {stem(_whole(name))}:
                 meant[name] = other
     return meant
 

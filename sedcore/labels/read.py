@@ -84,9 +84,8 @@ def read_labels_for(
     tables = []
     for path in paths:
         with collected(problems):
-            tables.append(
-                matched(read_labels(path, kind=kind, column=column, problems=problems), audio_names)
-            )
+            table = read_labels(path, kind=kind, column=column, problems=problems)
+            tables.append(matched(table, audio_names))
     return combine_tables(tables, problems)
 
 
@@ -99,12 +98,8 @@ def _read_records(records: Records, kind: LabelKind | None, column: str | None) 
 
 def _holds_labels(file: Path, name: Path) -> bool:
     is_hidden = any(part.startswith(".") or part == WORK_FOLDER for part in name.parts)
-    if (
-        name.suffix.lower() not in LABEL_SUFFIXES
-        or is_hidden
-        or NOT_LABELS.match(name.name)
-        or not file.is_file()
-    ):
+    has_label_name = name.suffix.lower() in LABEL_SUFFIXES and not NOT_LABELS.match(name.name)
+    if is_hidden or not has_label_name or not file.is_file():
         return False
     if not OWN_NOTES.fullmatch(name.name) or not file.stat().st_size:
         return True

@@ -99,15 +99,9 @@ class Destination:
             return {self.path: _table_bytes(self.form, table, kind)}
         if kind is not LabelKind.TIMED:
             raise InputError(f"the {self.form} format holds only timed labels; choose tsv, csv or json")
-        paths = (
-            _files(self.path, table, ENDINGS[self.form])
-            if self.is_folder
-            else dict.fromkeys(table, self.path)
-        )
-        return {
-            path: _recording_text(self.form, name, table[name], extent or Extent()).encode()
-            for name, path in paths.items()
-        }
+        ending, extent = ENDINGS[self.form], extent or Extent()
+        paths = _files(self.path, table, ending) if self.is_folder else dict.fromkeys(table, self.path)
+        return {path: _recording_text(self.form, n, table[n], extent).encode() for n, path in paths.items()}
 
     def write(self, files: Mapping[Path, bytes]) -> list[str]:
         """In a folder, a file that somebody has edited stays as it is. Returns why each such one does."""
@@ -171,9 +165,8 @@ def _details(event: Event) -> dict[str, str]:
 def _audacity_rows(labels: ClipLabels) -> Iterator[list[str]]:
     for event in labels.events:
         yield [f"{event.onset:.6f}", f"{event.offset:.6f}", _plain_cell(event.label)]
-        if all(
-            map(NUMBER.fullmatch, band := [_details(event).get(heading, "") for heading in BAND_HEADINGS])
-        ):
+        band = [_details(event).get(heading, "") for heading in BAND_HEADINGS]
+        if all(map(NUMBER.fullmatch, band)):
             yield [BAND_MARK, *band]
 
 
@@ -192,15 +185,8 @@ def _raven_rows(labels: ClipLabels, top_hz: float) -> Iterator[list[str]]:
     yield [*RAVEN_HEADER, *map(_plain_cell, others.values())]
     for number, event in enumerate(labels.events, start=1):
         given = {column_key(heading): _plain_cell(cell) for heading, cell in _details(event).items()}
-        usual = [
-            str(number),
-            "Spectrogram 1",
-            "1",
-            f"{event.onset:.6f}",
-            f"{event.offset:.6f}",
-            "0.0",
-            f"{top_hz:.1f}",
-        ]
+        times, band = [f"{event.onset:.6f}", f"{event.offset:.6f}"], ["0.0", f"{top_hz:.1f}"]
+        usual = [str(number), "Spectrogram 1", "1", *times, *band]
         yield [
             *(given.get(key) or cell for key, cell in zip(own_keys, usual, strict=False)),
             _plain_cell(event.label),

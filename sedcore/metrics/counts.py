@@ -18,9 +18,7 @@ NOTHING = ""
 class ScoringSettings(Settings):
     segment_seconds: float = Field(1.0, ge=0.001)
     collar: float = Field(0.2, gt=0, description="Seconds allowed on an onset, and at least on an offset")
-    offset_share: float = Field(
-        0.2, ge=0, le=1, description="Share of an event's length allowed on its offset"
-    )
+    offset_share: float = Field(0.2, ge=0, le=1, description="Allowed on an offset, as a share of the length")
 
 
 def order_counts(reference: ClipLabels, estimate: ClipLabels) -> Counts:

@@ -64,12 +64,10 @@ def _count(
         if not labels:
             continue
         scorer = make_scorer(list(alias.values()))
-        scorer.evaluate(
-            *(
-                [{"onset": e.onset, "offset": e.offset, "event_label": alias[e.label]} for e in s]
-                for s in piece
-            )
+        true, found = (
+            [{"onset": a, "offset": b, "event_label": alias[c]} for a, b, c, _ in s] for s in piece
         )
+        scorer.evaluate(true, found)
         counts[measure, ALL, "substituted"] += int(scorer.overall[substitutions])
         for label in labels:
             for quantity, name in [("reference", "Nref"), ("estimated", "Nsys"), ("correct", "Ntp")]:

@@ -99,10 +99,8 @@ def _split(banks: Banks, settings: MixSettings) -> dict[str, list[Banks]]:
     scene_folds = bank_folds(scenes["train"], settings.folds, by_class=False)
     if not all([*event_folds, *scene_folds]):
         raise InputError(f"the banks have too few recordings for {settings.folds} folds and a test split")
-    return {
-        "train": list(map(Banks, event_folds, scene_folds, strict=True)),
-        "test": [Banks(events["test"], scenes["test"])],
-    }
+    training = list(map(Banks, event_folds, scene_folds, strict=True))
+    return {"train": training, "test": [Banks(events["test"], scenes["test"])]}
 
 
 def make_plan(banks: Banks, settings: MixSettings, work: Path) -> Plan:
@@ -116,10 +114,8 @@ def make_plan(banks: Banks, settings: MixSettings, work: Path) -> Plan:
     refuse([f"the class '{label}' is empty: all its files are silent" for label in sorted(emptied)])
     clips = []
     for split, folds in _split(audible, settings).items():
-        classes = [
-            [list(sounds) for _, sounds in groupby(sorted(fold.events, key=LABEL), key=LABEL)]
-            for fold in folds
-        ]
+        by_class = (groupby(sorted(fold.events, key=LABEL), key=LABEL) for fold in folds)
+        classes = [[list(sounds) for _, sounds in groups] for groups in by_class]
         for index in range(settings.split_sizes[split]):
             # A generator for each clip, so that a larger corpus begins with the smaller one.
             rng, fold = random.Random(f"{settings.seed}-{split}-{index}"), index % len(folds)
@@ -156,9 +152,8 @@ def _with_effects(rng: random.Random, sound: Sound, store: ArrayStore, settings:
     strength = length >= settings.samples(SHORTEST_WITH_EFFECTS)
     semitones = settings.pitch_shift * strength * (2 * rng.random() - 1)
     stretch = settings.time_stretch ** (strength * (2 * rng.random() - 1))
-    return Excerpt(
-        sound.clip.name, sound.clip.digest, 0, int(length * stretch), sound.label, semitones, stretch
-    )
+    stretched = int(length * stretch)
+    return Excerpt(sound.clip.name, sound.clip.digest, 0, stretched, sound.label, semitones, stretch)
 
 
 def _place_events(

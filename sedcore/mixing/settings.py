@@ -28,9 +28,7 @@ class MixSettings(Settings):
     unverified: bool = Field(False, description="Also use FSDKaggle2018's clips that nobody verified")
     engine: Literal["numpy", "scaper"] = "numpy"
     pitch_shift: float = Field(0, ge=0, le=12, description="Largest shift of an event, in semitones")
-    time_stretch: float = Field(
-        1, ge=1, le=2, description="Largest factor by which an event grows or shrinks"
-    )
+    time_stretch: float = Field(1, ge=1, le=2, description="Largest factor on an event's length")
     reverb: float = Field(0, ge=0, le=1, description="Most reverberance of a clip")
 
     @model_validator(mode="after")

@@ -35,9 +35,8 @@ class Detector:
         self._saved, self._model = saved, saved.load(device)
 
     def __repr__(self) -> str:
-        return (
-            f"<Detector: {self._saved.card.recipe.name}, {len(self.classes)} classes, {self.sample_rate} Hz>"
-        )
+        name = self._saved.card.recipe.name
+        return f"<Detector: {name}, {len(self.classes)} classes, {self.sample_rate} Hz>"
 
     @property
     def classes(self) -> list[str]:
@@ -86,11 +85,13 @@ class Detector:
         Example:
             >>> model.frame_scores(samples, 44100)["owl"].plot()
         """
+
+        def keep(_name: str, scores: np.ndarray, _seconds: float) -> None:
+            found.append(scores)
+
         found, recording = list[np.ndarray](), {ARRAY_NAME: audio_source(audio, sample_rate)}
         with self._model.in_full_precision():
-            ((_, result),) = detect_files(
-                self._model, recording, lambda _, s, __: found.append(s), channel=channel
-            )
+            ((_, result),) = detect_files(self._model, recording, keep, channel=channel)
         if isinstance(result, InputError):
             raise result
         times = pd.Index(np.arange(len(found[0])) * self._model.clock.frame_seconds, name="seconds")
@@ -140,12 +141,9 @@ class Detector:
 
         source, rate = audio_source(audio, sample_rate), self.sample_rate
         samples = read_audio(source, sample_rate=rate, start=start, max_seconds=seconds, channel=channel)
-        (found,) = perform(
-            detect, model=self._saved, audio=audio_source(samples, rate), out=None
-        ).table.values()
-        return detection_figure(
-            self._model.features(samples).numpy(force=True), found, start, len(samples) / rate
-        )
+        result = perform(detect, model=self._saved, audio=audio_source(samples, rate), out=None)
+        decibels = self._model.features(samples).numpy(force=True)
+        return detection_figure(decibels, result.table[ARRAY_NAME], start, len(samples) / rate)
 
     def export(self, path: StrPath, *, overwrite: bool = False) -> None:
         """Write an ONNX graph from `waveform`, shape (clips, samples), to `scores`, (clips, frames, classes).

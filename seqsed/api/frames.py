@@ -11,16 +11,14 @@ from sedcore.labels.formats.records import columns_of, records_of
 from sedcore.labels.names import Loose
 from sedcore.labels.read import Records
 from sedcore.labels.table import LabelKind, LabelTable, poorest_kind
-from seqsed.operations.base.executor import run_here
+from seqsed.operations import base
 
 type StrPath = str | os.PathLike[str]
 type Labels = StrPath | pd.DataFrame
 
 
 def perform(operation: Any, **options: Any) -> Any:
-    """Plan and run `operation`, which is its module, in this process."""
-    request = operation.Request.of(**{name: _plain(value) for name, value in options.items()})
-    return run_here(operation, operation.plan(request))
+    return base.perform(operation, {name: _plain(value) for name, value in options.items()})
 
 
 def _plain(value: Any) -> Any:

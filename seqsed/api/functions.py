@@ -16,7 +16,7 @@ from seqsed.api.detector import Detector
 from seqsed.api.frames import Labels, StrPath, frame_of, perform, warn
 from seqsed.operations import convert
 from seqsed.operations import evaluate as evaluation
-from seqsed.operations.base.request import Computes, ReadsLabels
+from seqsed.operations.base.fields import Computes, ReadsLabels
 from seqsed.storage.saved_model import SavedModel
 
 

@@ -5,22 +5,16 @@ from typing import Any
 
 import click
 
-from seqsed.cli import options
-from seqsed.cli.options import PATH
+from seqsed.cli import options as o
 from seqsed.cli.output import exit_if_skipped, print_written
 from seqsed.cli.running import here
 
 
 @click.command()
-@click.argument("audio", type=PATH)
-@click.option("--labels", type=PATH, multiple=True, metavar="FILE", help="A label file or folder.")
-@options.label_reading
-@click.option("--json", "as_json", is_flag=True, help="Print everything as JSON.")
+@o.takes(o.argument("audio"), o.labels(), o.label_reading, o.as_json)
 def check(as_json: bool, **given: Any) -> None:
     """Summarise a data set, and list every problem in it. Exit status 2 if there is any."""
-    from seqsed.operations import check
-
-    found = here(check, check.Request.of(**given))
+    found = here("check", given)
     rates = ", ".join(f"{count} at {rate} Hz" for rate, count in sorted(found.sample_rates.items()))
     lines = [f"Audio:  {found.files} files, {found.hours:.2f} hours; {rates}"]
     if given["labels"]:
@@ -42,30 +36,21 @@ def check(as_json: bool, **given: Any) -> None:
 
 
 @click.command()
-@click.argument("labels", type=PATH)
-@click.option("--out", type=PATH, required=True, help="A file, a folder for a file to each recording, or -.")
-@options.overwrite
-@options.form
-@click.option("--kind", type=options.LABEL_KINDS, help="A poorer kind to reduce the labels to.")
-@click.option("--audio", type=PATH, help="The recordings, for their full names and their lengths.")
-@options.min_confidence
-@options.label_reading
+@o.argument("labels")
+@o.required_path("out", help="A file, a folder for a file to each recording, or -.")
+@o.option("kind", help="A poorer kind to reduce the labels to.", type=o.LABEL_KINDS)
+@o.path("audio", help="The recordings, for their full names and their lengths.")
+@o.takes(o.overwrite, o.form, o.min_confidence, o.label_reading)
 def convert(**given: Any) -> None:
     """Write a label file or folder in another format, or as a poorer kind."""
-    from seqsed.operations import convert
-
-    kept = here(convert, convert.Request.of(**given))
+    kept = here("convert", given)
     print_written(given["out"])
     exit_if_skipped(kept)
 
 
 @click.command()
-@click.argument("model", type=PATH)
-@click.option("--out", type=PATH, required=True, metavar="FILE", help="The ONNX file to write.")
-@options.overwrite
+@o.takes(o.argument("model"), o.required_path("out", "FILE", "The ONNX file to write."), o.overwrite)
 def export(**given: Any) -> None:
     """Write a model as ONNX, from waveform to frame scores."""
-    from seqsed.operations import export
-
-    here(export, export.Request.of(**given))
+    here("export", given)
     print_written(given["out"])

@@ -7,26 +7,16 @@ from typing import Any
 import click
 
 from sedcore.base.errors import InputError
-from seqsed.cli import options
-from seqsed.cli.options import PATH
+from seqsed.cli import options as o
 
 USUAL_PORT = 4300
 
 
 @click.command()
-@click.argument("audio", type=PATH)
-@click.option(
-    "--labels", type=PATH, required=True, metavar="FILE", help="The sequence table to make or extend."
-)
-@click.option(
-    "--model", type=PATH, help="Proposes and aligns.  [default: the one that the page trained last]"
-)
-@click.option(
-    "--port", type=click.IntRange(0, 65535), help=f"[default: {USUAL_PORT}, or any if that is taken]"
-)
-@options.recipe
-@options.changes("training.epochs=5")
-@options.device
+@o.takes(o.argument("audio"), o.required_path("labels", "FILE", "The sequence table to make or extend."))
+@o.path("model", help="Proposes and aligns.  [default: the one that the page trained last]")
+@o.option("port", help=f"[default: {USUAL_PORT}, or any if that is taken]", type=click.IntRange(0, 65535))
+@o.takes(o.recipe, o.max_minutes, o.changes, o.device)
 def label(audio: Path, labels: Path, model: Path | None, port: int | None, **training: Any) -> None:
     """Label clips by ear in the browser. The recipe's options are for the page's Train button."""
     import uvicorn

@@ -19,25 +19,10 @@ def seqsed() -> None:
     """
 
 
-for command in (
-    training.demo,
-    training.run,
-    training.mix,
-    training.train,
-    detecting.detect,
-    detecting.align,
-    detecting.evaluate,
-    label.label,
-    data.check,
-    data.convert,
-    data.export,
-    research.compare,
-    research.fetch,
-    service.retrain,
-    service.models,
-    service.up,
-):
-    seqsed.add_command(command)
+for module in (training, detecting, label, data, research, service):
+    for command in vars(module).values():
+        if isinstance(command, click.Command) and command not in service.models.commands.values():
+            seqsed.add_command(command)
 
 
 def main() -> None:

@@ -5,13 +5,12 @@ from typing import Any
 
 import click
 
-from seqsed.cli import options
-from seqsed.cli.options import PATH
+from seqsed.cli import options as o
 from seqsed.cli.output import exit_if_skipped
 from seqsed.cli.running import as_flow
 
 
-def _load_config(context: click.Context, _option: click.Parameter, path: Path | None) -> None:
+def _configure(context: click.Context, _option: click.Parameter, path: Path | None) -> None:
     if path is None:
         return
     from sedcore.base.errors import InputError, refuse
@@ -30,45 +29,20 @@ def _load_config(context: click.Context, _option: click.Parameter, path: Path | 
 
 
 @click.command()
-@click.option(
-    "--config",
-    type=PATH,
-    is_eager=True,
-    expose_value=False,
-    callback=_load_config,
-    help="A YAML file with any of these options.",
-)
-@options.banks(required=False)
-@click.option("--audio", type=PATH, help="Your own corpus, in place of banks.")
-@click.option("--labels", type=PATH, multiple=True, metavar="FILE", help="Its labels.")
-@options.sources
-@click.option("--test-audio", type=PATH, help="Its test split.  [default: a fifth of its recordings]")
-@click.option("--test-labels", type=PATH, metavar="FILE")
-@options.unlabelled
-@options.label_reading
-@options.skip_missing
-@click.option("--recipes", metavar="A,B", help="Names or YAML files.  [default: all, at their small size]")
-@click.option(
-    "--folds", default=4, show_default=True, help="With 0, every recipe goes straight to the test split."
-)
-@options.max_minutes
-@options.seed
-@options.changes("training.epochs=5 or mix.max_events=3")
-@options.device
-@options.cluster
+@o.path("config", help="A YAML file of options.", is_eager=True, expose_value=False, callback=_configure)
+@o.takes(o.banks(required=False), o.path("audio", help="Your own corpus, in place of banks."), o.labels())
+@o.takes(o.sources, o.path("test-audio"), o.path("test-labels", "FILE"), o.unlabelled, o.label_reading)
+@o.takes(o.flag("skip-missing"), o.option("recipes", "A,B"), o.option("folds", default=4), o.training)
 def compare(**given: Any) -> None:
     """Compare recipes by cross-validation, and test the best."""
-    from seqsed.operations.compare import Request
-
-    result = as_flow("compare", Request.of(**given))
+    result = as_flow("compare", given)
     click.echo(f"{result.comparison.markdown()}\n\nReport: {result.report}")
     exit_if_skipped(result.skipped)
 
 
 @click.command()
-@click.argument("dataset")
-@click.option("--out", type=PATH, metavar="DIR", help="[default: data/DATASET]")
-@click.option("--mirror", metavar="URL", help="Another address that holds the same archives.")
+@o.takes(click.argument("dataset"), o.path("out", "DIR", "[default: data/DATASET]"))
+@o.option("mirror", "URL", "Another address that holds the same archives.")
 def fetch(dataset: str, out: Path | None, mirror: str | None) -> None:
     """Download esc50, fsdkaggle2018 or tut2018, ready to use as a bank."""
     from sedcore.datasets.fetch import fetch, find_dataset

@@ -1,4 +1,7 @@
-"""Where a command's operation runs: in this process, as a flow, or on a schedule."""
+"""Where a command's operation runs: in this process, as a flow, or on a schedule.
+
+Operations are named, and imported only now, so that the command line starts at once.
+"""
 
 import pkgutil
 from importlib import import_module
@@ -8,20 +11,21 @@ from typing import Any
 import click
 
 
-def here(operation: Any, request: Any) -> Any:
-    """Plan and run `operation`, which is its module."""
+def here(name: str, options: dict[str, Any]) -> Any:
+    from seqsed.operations.base import perform
     from seqsed.operations.base.console import Console
-    from seqsed.operations.base.executor import run_here
 
-    return run_here(operation, operation.plan(request), Console())
+    return perform(import_module(f"seqsed.operations.{name}"), options, Console())
 
 
-def as_flow(name: str, request: Any, plan: Any = None) -> Any:
-    """The request is checked before any service starts."""
+def as_flow(name: str, options: dict[str, Any], plan: Any = None) -> Any:
+    """The plan is made before any service starts."""
     from seqsed.environment.workers import imports_of
     from seqsed.services.server import prefect_server
 
-    plan = plan or import_module(f"seqsed.operations.{name}").plan(request)
+    operation = import_module(f"seqsed.operations.{name}")
+    request = operation.Request.of(**options)
+    plan = plan or operation.plan(request)
     with prefect_server(imports_of(name), request.scheduler):
         from seqsed.flows.base import start
 

@@ -8,12 +8,11 @@ from typing import Any
 
 import click
 
-from seqsed.cli import options
-from seqsed.cli.options import PATH
+from seqsed.cli import options as o
 from seqsed.cli.output import exit_if_skipped
 from seqsed.cli.running import as_flow, on_schedule
 
-registry_option = click.option("--registry", type=PATH, required=True, metavar="DIR", help="Model versions.")
+registry_option = o.required_path("registry", "DIR")
 
 
 @click.command()
@@ -31,17 +30,8 @@ def up(port: int) -> None:
 
 
 @click.command()
-@click.argument("audio", type=PATH)
-@options.label_files
-@registry_option
-@options.cron
-@options.recipe
-@options.seed
-@options.changes("training.epochs=5")
-@options.label_reading
-@options.sources
-@options.device
-@options.cluster
+@o.takes(o.argument("audio"), o.labels(required=True), registry_option, o.cron)
+@o.takes(o.label_reading, o.sources, o.recipe, o.training)
 def retrain(cron: str | None, **given: Any) -> None:
     """Train on a growing folder, and promote the model if it beats the champion."""
     from sedcore.training.recipes.load import BUILT_IN
@@ -55,7 +45,7 @@ def retrain(cron: str | None, **given: Any) -> None:
         on_schedule("retrain", cron, request.registry, given | {"recipe": recipe})
         return
     plan = retrain.plan(request)
-    result = plan if isinstance(plan, retrain.Result) else as_flow("retrain", request, plan)
+    result = plan if isinstance(plan, retrain.Result) else as_flow("retrain", given, plan)
     click.echo(result.message)
     exit_if_skipped(result.skipped)
 
@@ -67,7 +57,7 @@ def models() -> None:
 
 @models.command("list")
 @registry_option
-@click.option("--json", "as_json", is_flag=True, help="Print every field as JSON.")
+@o.as_json
 def list_versions(registry: Path, as_json: bool) -> None:
     """Every version, with its score and why it was promoted or rejected."""
     from seqsed.storage.registry import Registry

@@ -4,47 +4,28 @@ from typing import Any
 
 import click
 
-from seqsed.cli import options
-from seqsed.cli.options import PATH
+from seqsed.cli import options as o
 from seqsed.cli.output import exit_if_skipped, print_scores
 from seqsed.cli.running import as_flow
 
 
 @click.command()
-@options.banks()
-@options.seed
-@options.changes("max_event_seconds=3")
-@options.cluster
+@o.takes(o.banks(), o.seed, o.changes, o.cluster)
 def mix(**given: Any) -> None:
     """Mix labelled clips from banks of events and scenes."""
-    from seqsed.operations.mix import Request
-
-    result = as_flow("mix", Request.of(**given))
+    result = as_flow("mix", given)
     for split, size in result.split_sizes.items():
         click.echo(f"{given['out'] / split}: {size} clips")
     exit_if_skipped(result.skipped)
 
 
 @click.command()
-@click.argument("audio", type=PATH)
-@options.label_files
-@click.option("--out", type=PATH, required=True, metavar="MODEL", help="The model folder to write.")
-@options.overwrite
-@options.recipe
-@options.seed
-@options.changes("training.epochs=5")
-@options.unlabelled
-@options.label_reading
-@options.sources
-@options.skip_missing
-@click.option("--work", type=PATH, help="For features and checkpoints.  [default: seqsed-work, beside MODEL]")
-@options.device
-@options.cluster
+@o.takes(o.argument("audio"), o.labels(required=True))
+@o.takes(o.required_path("out", "MODEL", "The model folder to write."), o.overwrite, o.path("work"))
+@o.takes(o.unlabelled, o.label_reading, o.sources, o.flag("skip-missing"), o.recipe, o.training)
 def train(**given: Any) -> None:
     """Train a detector on audio and its labels."""
-    from seqsed.operations.train import Request
-
-    card = (result := as_flow("train", Request.of(**given))).card
+    card = (result := as_flow("train", given)).card
     if noisy := card.data.doubted:
         click.echo(f"Left out {len(noisy)} clips as suspected label noise; card.json lists them.")
     click.echo(f"Model: {given['out']}")
@@ -57,38 +38,24 @@ def train(**given: Any) -> None:
 
 
 @click.command()
-@options.banks()
-@options.recipe
-@options.learn_from
-@options.seed
-@options.changes("training.epochs=5 or mix.max_events=3")
-@options.device
-@options.cluster
+@o.takes(o.banks(), o.option("learn-from", type=o.LABEL_KINDS), o.recipe, o.training)
 def run(**given: Any) -> None:
     """Mix, extract features, train, detect, score and report."""
-    from seqsed.operations.pipeline import Request
-
-    _run_pipeline(Request.of(**given))
+    _run_pipeline(given)
 
 
 @click.command()
-@click.option("--out", type=PATH, default="runs/demo", show_default=True, metavar="DIR")
-@options.overwrite
-@options.recipe
-@options.seed
-@options.changes("training.epochs=5 or mix.max_events=3")
-@options.device
-@options.cluster
+@o.takes(o.path("out", "DIR", default="runs/demo"), o.overwrite, o.recipe, o.training)
 def demo(**given: Any) -> None:
     """Run the whole pipeline on a built-in, synthetic sound bank."""
-    from seqsed.operations.pipeline import DEMO_NOTE, demo_request
+    from seqsed.operations.pipeline import DEMO_NOTE, demo_options
 
     click.echo(DEMO_NOTE, err=True)
-    _run_pipeline(demo_request(**given))
+    _run_pipeline(given | demo_options(**given))
 
 
-def _run_pipeline(request: Any) -> None:
-    result = as_flow("pipeline", request)
+def _run_pipeline(given: dict[str, Any]) -> None:
+    result = as_flow("pipeline", given)
     print_scores(result.scores)
     click.echo(f"Report: {result.report}")
     exit_if_skipped(result.skipped)

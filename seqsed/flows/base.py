@@ -14,28 +14,27 @@ from pydantic import Field
 
 from seqsed.flows.dashboard import Dashboard, announce
 from seqsed.operations.base.executor import BusyError
-from seqsed.operations.base.request import Computes
+from seqsed.operations.base.fields import Computes
+from seqsed.operations.options import HELP
 from seqsed.tasks.executor import DaskExecutor
 
-type Body = Callable[[Any, Dashboard], Any]
+# Takes the request, its result and the dashboard.
+type Show = Callable[[Any, Any, Dashboard], None]
 # A command plans before it starts a server, and its flow takes that plan up.
 _plan: ContextVar[Any] = ContextVar("plan", default=None)
 
 
-def is_scheduled() -> bool:
-    context = FlowRunContext.get()
-    return bool(context and context.flow_run and context.flow_run.auto_scheduled)
+def flow_of(operation: Any, show: Show | None = None, **if_scheduled: Any) -> Flow[..., Any]:
+    """The flow of `operation`, which is its module. `if_scheduled` fills what a schedule leaves unset."""
 
+    def run(**parameters: Any) -> SimpleNamespace:
+        # The result is wrapped, or Prefect would walk through every event in it.
+        return SimpleNamespace(result=_run(operation, parameters, show, if_scheduled))
 
-def run_on_dask(operation: Any, request: Computes, dashboard: Dashboard) -> Any:
-    """Plan and run `operation`, which is its module."""
-    plan = _plan.get() or operation.plan(request)
-    with ExitStack() as stack:
-        executor = DaskExecutor(dashboard, request, stack)
-        executor.may_skip = is_scheduled()
-        result = operation.run(plan, executor, dashboard)
-    dashboard.table("skipped-files", "Left out", [{"reason": reason} for reason in result.skipped])
-    return result
+    run.__name__, run.__doc__ = operation.__name__.rpartition(".")[2], operation.__doc__
+    run.__signature__ = Signature(_parameters(operation.Request))  # type: ignore[attr-defined]
+    # The request checks the parameters, in the same words as for a command.
+    return Flow(run, validate_parameters=False, on_failure=[_announce], on_crashed=[_announce])
 
 
 def start(flow: Flow[..., Any], request: Computes, plan: Any) -> Any:
@@ -44,47 +43,32 @@ def start(flow: Flow[..., Any], request: Computes, plan: Any) -> Any:
         return flow(**dict(request)).result
 
 
-def flow_of(kind: type[Computes]) -> Callable[[Body], Flow[..., Any]]:
-    """Makes a flow of a function that takes a request of this `kind` and the dashboard."""
-
-    def decorate(body: Body) -> Flow[..., Any]:
-        def run(**parameters: Any) -> SimpleNamespace:
-            return _run(body, kind.of(**parameters))
-
-        run.__name__, run.__doc__ = body.__name__, body.__doc__
-        run.__signature__ = _signature(kind)  # type: ignore[attr-defined]
-        # The request checks the parameters, in the same words as for a command.
-        return Flow(run, validate_parameters=False, on_failure=[_announce], on_crashed=[_announce])
-
-    return decorate
-
-
-def _run(body: Body, request: Computes) -> SimpleNamespace:
-    """The result is wrapped, or Prefect would walk through every event in it."""
-    dashboard = Dashboard()
+def _run(operation: Any, parameters: dict[str, Any], show: Show | None, if_scheduled: dict[str, Any]) -> Any:
+    context, dashboard = FlowRunContext.get(), Dashboard()
+    if is_scheduled := bool(context and context.flow_run and context.flow_run.auto_scheduled):
+        parameters |= {name: value for name, value in if_scheduled.items() if parameters.get(name) is None}
+    request = operation.Request.of(**parameters)
+    plan = _plan.get() or operation.plan(request)
     try:
-        return SimpleNamespace(result=body(request, dashboard))
+        with ExitStack() as stack:
+            result = operation.run(plan, DaskExecutor(dashboard, request, stack, is_scheduled), dashboard)
     except BusyError as error:
-        dashboard.say(str(error))
-        return SimpleNamespace(result=None)
+        return dashboard.say(str(error))
+    dashboard.table("skipped-files", "Left out", [{"reason": reason} for reason in result.skipped])
+    if show:
+        show(request, result, dashboard)
+    return result
 
 
-def _signature(kind: type[Computes]) -> Signature:
-    """A form lists the required fields first, and the shared ones last."""
-    fields = sorted(
-        kind.model_fields.items(), key=lambda f: (not f[1].is_required(), f[0] in Computes.model_fields)
-    )
-    return Signature(
-        [
-            Parameter(
-                name,
-                Parameter.KEYWORD_ONLY,
-                default=Parameter.empty if field.is_required() else field.default,
-                annotation=Annotated[field.rebuild_annotation(), Field(description=field.description)],
-            )
-            for name, field in fields
-        ]
-    )
+def _parameters(kind: type[Computes]) -> list[Parameter]:
+    """A form lists the required fields first, and those of the cluster last."""
+    parameters = []
+    for name, field in kind.model_fields.items():
+        described = Field(description=field.description or HELP[name])
+        annotation: Any = Annotated[field.rebuild_annotation(), described]
+        default = Parameter.empty if field.is_required() else field.default
+        parameters.append(Parameter(name, Parameter.KEYWORD_ONLY, default=default, annotation=annotation))
+    return sorted(parameters, key=lambda p: (p.default is not p.empty, p.name in Computes.model_fields))
 
 
 def _announce(flow: Flow[..., Any], flow_run: Any, state: State[Any]) -> None:

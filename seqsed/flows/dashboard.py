@@ -95,9 +95,7 @@ class Dashboard(Console):
 
     @_optional
     def examples(self, draw: Callable[[], str]) -> None:
-        artifacts.create_image_artifact(
-            draw(), "example-detections", "Events found in clips never trained on"
-        )
+        artifacts.create_image_artifact(draw(), "example-detections", "Events found in held-out clips")
 
     @_optional
     def training(self, stage: str, progress: Progress, *, is_finished: bool = False) -> None:

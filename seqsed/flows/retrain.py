@@ -1,6 +1,6 @@
 """The flow of `seqsed retrain`."""
 
-from seqsed.flows.base import flow_of, run_on_dask
+from seqsed.flows.base import flow_of
 from seqsed.flows.dashboard import Dashboard, announce
 from seqsed.operations import retrain as operation
 from seqsed.storage.registry import Registry
@@ -8,12 +8,10 @@ from seqsed.storage.registry import Registry
 COLUMNS = ("version", "created", "training_clips", "measure", "score", "champion_score", "reason")
 
 
-@flow_of(operation.Request)
-def retrain(request: operation.Request, dashboard: Dashboard) -> operation.Result:
-    """If the clips or labels have changed, train a challenger, and promote it if it beats the champion."""
-    result, registry = run_on_dask(operation, request, dashboard), Registry(request.registry)
+def show(request: operation.Request, result: operation.Result, dashboard: Dashboard) -> None:
     dashboard.log(result.message)
     if new := result.version:
+        registry = Registry(request.registry)
         announce(f"challenger.{new.decision}", registry.folder, result.message, **new.model_dump(mode="json"))
         index = registry.read()
         versions = [
@@ -23,4 +21,6 @@ def retrain(request: operation.Request, dashboard: Dashboard) -> operation.Resul
         ]
         dashboard.table("versions", "Every version, and why it was promoted or rejected", versions)
         dashboard.table("champions", "The champion's history", list(map(dict, reversed(index.history))))
-    return result
+
+
+retrain = flow_of(operation, show)

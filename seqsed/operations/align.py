@@ -1,35 +1,35 @@
 """Forced alignment: a model gives times to labels that have none."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
+
+from pydantic import Field
 
 from sedcore.audio.find import find_audio
 from sedcore.base.errors import refuse
 from sedcore.base.outputs import Guard
 from sedcore.labels.checks import rows_without_audio
 from sedcore.labels.read import label_files, read_labels_for
-from sedcore.labels.table import LabelTable
+from sedcore.labels.table import Format, LabelTable
 from sedcore.labels.write import Destination, Extent
-from seqsed.operations.base import request as r
-from seqsed.operations.base.executor import Executor
-from seqsed.operations.base.observer import Observer
+from seqsed.operations.base import Executor, Observer, fields
 from seqsed.storage.saved_model import SavedModel
 
 
-class Request(r.Computes, r.ReadsLabels):
+class Request(fields.Computes, fields.ReadsLabels):
     """With no `out`, the timed labels are only returned."""
 
-    model: r.Model
-    audio: r.Audio
-    labels: r.LabelSource
+    model: fields.Model
+    audio: Path
+    labels: fields.LabelSource
     out: Path | None = None
-    format: r.OutFormat = None
-    channel: r.Channel = None
-    overwrite: r.Overwrite = False
+    format: Format | None = None
+    channel: int | None = Field(None, ge=1)
+    overwrite: bool = False
 
 
-@dataclass(frozen=True)
-class Plan:
+class Plan(NamedTuple):
     request: Request
     model: SavedModel
     paths: dict[str, Path]
@@ -37,8 +37,7 @@ class Plan:
     destination: Destination | None
 
 
-@dataclass(frozen=True)
-class Result:
+class Result(NamedTuple):
     """`table` has the least confident recording first, each with the origin of its given labels."""
 
     table: LabelTable
@@ -65,9 +64,7 @@ def run(plan: Plan, executor: Executor, observer: Observer) -> Result:
         table, skipped = align_files(model, plan.paths, plan.given, step.update, channel=plan.request.channel)
         step.summary = f"{len(table)} files"
     if destination := plan.destination:
-        skipped += destination.write(
-            destination.files(table, extent=Extent(top_hz=model.clock.sample_rate / 2))
-        )
-    return Result(
-        {name: replace(own, origin=plan.given[name].origin) for name, own in table.items()}, skipped
-    )
+        extent = Extent(top_hz=model.clock.sample_rate / 2)
+        skipped += destination.write(destination.files(table, extent=extent))
+    table = {name: replace(timed, origin=plan.given[name].origin) for name, timed in table.items()}
+    return Result(table, skipped)

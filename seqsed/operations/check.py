@@ -1,4 +1,4 @@
-"""A data set's summary, and every problem in it at once."""
+"""Summarise a data set, and list every problem in it at once."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -16,9 +16,7 @@ from sedcore.labels.checks import lookalike_labels, misfit, rows_without_audio
 from sedcore.labels.read import read_labels_for
 from sedcore.labels.table import LabelKind, classes_of
 from sedcore.training.job import plan_training
-from seqsed.operations.base import request as r
-from seqsed.operations.base.executor import Executor
-from seqsed.operations.base.observer import Observer
+from seqsed.operations.base import Executor, Observer, fields
 
 RARE_EVENTS = 10
 # Labels are checked against the longest frame that `auto` uses, or the shortest if they need it.
@@ -52,9 +50,9 @@ def _some(names: Sequence[str]) -> str:
     return ", ".join(names[:LISTED_NAMES]) + (", …" if len(names) > LISTED_NAMES else "")
 
 
-class Request(r.ReadsLabels):
-    audio: r.Audio
-    labels: r.Labels = []
+class Request(fields.ReadsLabels):
+    audio: Path
+    labels: fields.Labels = []
 
 
 def plan(request: Request) -> Request:

@@ -1,10 +1,10 @@
-"""Recipes against each other by cross-validation, and the best of them on a test split."""
+"""Compare recipes by cross-validation, on banks or your own corpus, and test the best."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 from pydantic import Field, model_validator
 
@@ -17,11 +17,9 @@ from sedcore.features.settings import FeatureSettings
 from sedcore.labels.read import label_files
 from sedcore.training.recipes.load import load_recipe
 from seqsed.operations import mix
-from seqsed.operations.base import request as r
-from seqsed.operations.base.executor import Call, Executor
-from seqsed.operations.base.observer import Observer
+from seqsed.operations.base import Call, Executor, Observer, fields
 from seqsed.operations.steps.cross_validation import Design, Run
-from seqsed.operations.steps.training import ensure_features, publish_model, run_stage
+from seqsed.operations.steps.training import ensure_features, publish_model, stage_call
 from seqsed.operations.steps.trial import Trial, detect_shards, score_shards
 from seqsed.reports.comparison import Comparison, RunScores
 from seqsed.reports.html import render_page
@@ -30,18 +28,18 @@ ALL_RECIPES = "auto,ctc-cluster,strong-crnn,weak-attention,two-pass-mel,two-pass
 OTHER_DISTANCE = {"pearson": "euclidean", "euclidean": "pearson"}
 
 
-class Request(mix.MixesAndTrains, r.ReadsLabels):
-    events: Path | None = Field(None, description=mix.EVENTS)
-    scenes: Path | None = Field(None, description=mix.SCENES)
-    recipes: str | None = Field(None, description="Names or YAML files, with commas; all if empty")
-    folds: int = Field(4, ge=0, le=20, description="With 0, every recipe goes straight to the test split")
-    audio: Path | None = Field(None, description="Your own corpus, in place of banks")
-    labels: r.Labels = []
-    sources: r.Sources = None
-    test_audio: Path | None = Field(None, description="Its test split; else a fifth of it")
-    test_labels: Path | None = Field(None, description="The test split's labels")
-    unlabelled: r.Unlabelled = []
-    skip_missing: r.SkipMissing = False
+class Request(mix.MixesAndTrains, fields.ReadsLabels):
+    events: Path | None = None
+    scenes: Path | None = None
+    recipes: str | None = None
+    folds: int = Field(4, ge=0, le=20)
+    audio: Path | None = None
+    labels: fields.Labels = []
+    sources: Path | None = None
+    test_audio: Path | None = None
+    test_labels: Path | None = None
+    unlabelled: fields.Paths = []
+    skip_missing: bool = False
 
     @model_validator(mode="after")
     def _has_one_kind_of_data(self) -> Self:
@@ -67,8 +65,7 @@ class Request(mix.MixesAndTrains, r.ReadsLabels):
         return design.run(recipe, fold, self.recipe_changes, self.out.absolute() / WORK_FOLDER)
 
 
-@dataclass(frozen=True)
-class Plan:
+class Plan(NamedTuple):
     """`data` is a corpus that has yet to be mixed, or the user's own with its `runs`."""
 
     request: Request
@@ -77,8 +74,7 @@ class Plan:
     runs: Sequence[Run] = ()
 
 
-@dataclass(frozen=True)
-class Result:
+class Result(NamedTuple):
     comparison: Comparison
     report: Path
     skipped: list[str]
@@ -94,14 +90,11 @@ def plan(request: Request) -> Plan:
     if request.events and request.scenes:
         return Plan(request, guard, mix.plan_corpus(request, request.events, request.scenes, settings, "mix"))
     assert request.audio
-    read, test = (
-        partial(read_corpus, label_column=request.label_column, skip_missing=request.skip_missing),
-        None,
-    )
+    read = partial(read_corpus, label_column=request.label_column, skip_missing=request.skip_missing)
     reading = request.model_dump(include={"unlabelled", "label_kind", "sources"})
     corpus = read(request.audio, request.labels, **reading)
-    if request.test_audio and request.test_labels:
-        test = read(request.test_audio, [request.test_labels])
+    test_audio, test_labels = request.test_audio, request.test_labels
+    test = read(test_audio, [test_labels]) if test_audio and test_labels else None
     design = Design.by_source(corpus, test, request.folds)
     return Plan(request, guard, design, request.runs(design))
 
@@ -146,9 +139,7 @@ def _train_and_score(runs: Sequence[Run], device: str, executor: Executor) -> li
         clips = [clip for run in sharing for clip in (*run.job.all_clips, *run.scored_on.clips)]
         ensure_features(executor, f"Features for {sharing[0].job.recipe.name}", clips, features, work)
         if not features.cost_file(work).exists():
-            executor.complete(
-                [[Call("Time features", partial(time_features, features, work))]], lambda _: None
-            )
+            executor.complete([[Call("Time features", partial(time_features, features, work))]])
     executor.run_step("Train", [_training_calls(run, device) for run in runs])
 
     trials = list(map(_trials, runs))
@@ -161,14 +152,13 @@ def _train_and_score(runs: Sequence[Run], device: str, executor: Executor) -> li
 def _training_calls(run: Run, device: str) -> list[Call]:
     job, manifest = run.job, run.job.save()
     calls = [
-        Call(f"{run.title}: {stage.name}", partial(run_stage, manifest, index, device=device), trains=True)
+        stage_call(f"{run.title}: {stage.name}", manifest, index, device)
         for index, stage in enumerate(job.recipe.stages)
         if not job.is_done(index)
     ]
     if calls or not job.is_published_at(run.model):
-        calls.append(
-            Call(f"{run.title}: publish", partial(publish_model, manifest, run.model, device=device))
-        )
+        publish = partial(publish_model, manifest, run.model, device=device)
+        calls.append(Call(f"{run.title}: publish", publish))
     return calls
 
 

@@ -1,7 +1,7 @@
-"""Labels in another format, or as a poorer kind."""
+"""Write labels in another format, or as a poorer kind."""
 
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from sedcore.audio.find import find_audio
 from sedcore.audio.probe import probe_clips
@@ -10,27 +10,24 @@ from sedcore.base.outputs import Guard
 from sedcore.labels.checks import rows_without_audio
 from sedcore.labels.names import Loose, matched, stem
 from sedcore.labels.read import label_files, read_labels
-from sedcore.labels.table import LabelKind, confident, poorest_kind
+from sedcore.labels.table import Format, LabelKind, confident, poorest_kind
 from sedcore.labels.write import ENDINGS, Destination, Extent
-from seqsed.operations.base import request as r
-from seqsed.operations.base.executor import Executor
-from seqsed.operations.base.observer import Observer
+from seqsed.operations.base import Executor, Observer, fields
 
 
-class Request(r.ReadsLabels):
+class Request(fields.ReadsLabels):
     """`audio` gives the recordings' full names and their lengths."""
 
-    labels: r.LabelSource
+    labels: fields.LabelSource
     out: Path
-    format: r.OutFormat = None
+    format: Format | None = None
     kind: LabelKind | None = None
     audio: Path | None = None
-    min_confidence: r.MinConfidence = 0
-    overwrite: r.Overwrite = False
+    min_confidence: fields.Fraction = 0
+    overwrite: bool = False
 
 
-@dataclass(frozen=True)
-class Plan:
+class Plan(NamedTuple):
     destination: Destination
     files: dict[Path, bytes]
     guesses_names: bool

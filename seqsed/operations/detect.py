@@ -1,10 +1,9 @@
-"""A model and audio in, events out."""
+"""Find events in recordings, and compare them with the training data for drift."""
 
 import codecs
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 from pydantic import Field, InstanceOf
 
@@ -14,43 +13,40 @@ from sedcore.audio.source import AudioSource
 from sedcore.base.errors import InputError
 from sedcore.base.outputs import Guard, is_stream, real_path
 from sedcore.labels.names import ARRAY_NAME
-from sedcore.labels.table import LabelTable, confident
+from sedcore.labels.table import Format, confident
 from sedcore.labels.write import Destination, Extent
-from sedcore.models.drift import Heard, Reading
-from seqsed.operations.base import request as r
-from seqsed.operations.base.executor import Executor, sharded
-from seqsed.operations.base.observer import Observer
+from sedcore.models.drift import Heard
+from seqsed.operations.base import Executor, Observer, fields, sharded
 from seqsed.operations.steps.batch import Batch, Outcome, inbox_record
 
 PAGE_LEAD_SECONDS = 10
 
 
-class Request(r.Computes):
+class Request(fields.Computes):
     """`audio` may also be one source in memory. With None for `out`, the events are only returned."""
 
-    model: r.Model
-    audio: Annotated[list[Path | InstanceOf[AudioSource]], r.ONE_OR_MORE] = Field(
+    model: fields.Model
+    audio: Annotated[list[Path | InstanceOf[AudioSource]], fields.ONE_OR_MORE] = Field(
         min_length=1, description="An audio file or folder, or a list of them"
     )
-    out: Annotated[Path | None, r.SHOWN_AS_PATH] = Field(description="Where to write the events")
-    format: r.OutFormat = None
-    min_confidence: r.MinConfidence = 0
-    report: Path | None = Field(None, description="Also write this page of playable events")
-    scores: Path | None = Field(None, description="Also write frame scores into this folder")
+    out: Annotated[Path | None, fields.SHOWN_AS_PATH] = Field(description="Where to write the events")
+    format: Format | None = None
+    min_confidence: fields.Fraction = 0
+    report: Path | None = None
+    scores: Path | None = None
     inbox: bool | None = Field(
         None, description="Do each file once, and keep earlier rows. On if scheduled, or if out is an inbox's"
     )
-    changes: r.Changes = []
-    channel: r.Channel = None
-    overwrite: r.Overwrite = False
+    changes: fields.Changes = []
+    channel: int | None = Field(None, ge=1)
+    overwrite: bool = False
 
     @property
     def roots(self) -> list[Path]:
         return [audio for audio in self.audio if isinstance(audio, Path)]
 
 
-@dataclass(frozen=True)
-class Plan:
+class Plan(NamedTuple):
     """`recordings` has each one's path or source, by the name of its rows."""
 
     request: Request
@@ -64,16 +60,6 @@ class Plan:
         table = confident({name: results[name].found for name in results}, self.request.min_confidence)
         extent = Extent({name: results[name].seconds for name in results}, self.batch.sample_rate / 2)
         return self.destination.files(table, extent=extent) if self.destination else {}
-
-
-@dataclass(frozen=True)
-class Result:
-    """`table` has all the rows of the output, and `new` names the recordings that this run added."""
-
-    table: LabelTable
-    new: list[str]
-    skipped: list[str]
-    drift: list[Reading]
 
 
 def report_beside(out: Path) -> Path:
@@ -94,9 +80,8 @@ def plan(request: Request) -> Plan:
     guard = Guard([*paths.values(), *batch.model.files], request.overwrite)
     # An inbox may come to hold any number of recordings.
     destination = Destination.of(out, request.format, 0 if inbox else len(paths), guard) if out else None
-    planned = Plan(
-        request, batch, paths if request.roots else {ARRAY_NAME: request.audio[0]}, guard, destination
-    )
+    recordings = paths if request.roots else {ARRAY_NAME: request.audio[0]}
+    planned = Plan(request, batch, recordings, guard, destination)
     if has_inbox and not (inbox or request.overwrite):
         raise InputError(f"{out}: holds an inbox's rows; pass --inbox to add to them, or --overwrite")
     if destination:
@@ -129,17 +114,13 @@ def _adopt_released_inbox(plan: Plan, destination: Destination) -> None:
         if path.is_file() and path.read_bytes() in (content, content.removeprefix(codecs.BOM_UTF8))
     ]
     # It touched the output as soon as it had written the page.
-    if (
-        same
-        and report
-        and report.is_file()
-        and 0 <= out.stat().st_mtime - report.stat().st_mtime < PAGE_LEAD_SECONDS
-    ):
+    lead = out.stat().st_mtime - report.stat().st_mtime if report and report.is_file() else -1
+    if same and report and 0 <= lead < PAGE_LEAD_SECONDS:
         plan.guard.adopt(report)
     destination.guard.adopt(*same)
 
 
-def run(plan: Plan, executor: Executor, observer: Observer) -> Result:
+def run(plan: Plan, executor: Executor, observer: Observer) -> Outcome:
     request, batch, recordings = plan.request, plan.batch, plan.recordings
     with executor.turn(request.out), observer.step("Detect") as step:
         pending = recordings if request.scores else batch.pending(recordings)
@@ -149,25 +130,25 @@ def run(plan: Plan, executor: Executor, observer: Observer) -> Result:
         shards = file_shards(pending, executor.workers) if request.roots else [pending]
         calls = sharded("Detect", batch.run, shards, device=request.device, scores=scores)
         outcome = batch.outcome(recordings, pending, executor.complete(calls, step.update))
-        table = confident(outcome.table, request.min_confidence)
-        kept = _write(plan, outcome, table) if outcome.results or not batch.inbox else []
+        outcome.table = confident(outcome.table, request.min_confidence)
+        if outcome.results or not batch.inbox:
+            outcome.skipped += _write(plan, outcome)
         batch.close()
-        events = sum(len(table[name].events) for name in outcome.new)
+        events = sum(len(outcome.table[name].events) for name in outcome.new)
         step.summary = f"{events} events in {len(outcome.new)} {'new files' if batch.inbox else 'files'}"
         if not batch.inbox and (resumed := len(recordings) - len(pending)):
             step.summary += f", {resumed} of them from an earlier run"
-    return Result(table, outcome.new, [*outcome.skipped, *kept], outcome.drift)
+    return outcome
 
 
-def _write(plan: Plan, outcome: Outcome, table: LabelTable) -> list[str]:
+def _write(plan: Plan, outcome: Outcome) -> list[str]:
     """Returns why each file that somebody has edited was left as it is."""
     kept = plan.destination.write(plan.files(outcome.results)) if plan.destination else []
     if (report := plan.request.report) and (outcome.new or outcome.skipped or not report.is_file()):
         from seqsed.reports.detections import detections_page
 
         seconds = {name: result.seconds for name, result in outcome.results.items()}
-        page = detections_page(
-            table, seconds, outcome.audio, plan.batch.sample_rate, outcome.skipped, outcome.drift
-        )
+        audio, rate = outcome.audio, plan.batch.sample_rate
+        page = detections_page(outcome.table, seconds, audio, rate, outcome.skipped, outcome.drift)
         plan.guard.write(report, page)
     return kept

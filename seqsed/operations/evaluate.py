@@ -1,7 +1,7 @@
-"""Detections scored against a reference."""
+"""Score detections against a reference."""
 
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from sedcore.audio.find import find_audio
 from sedcore.base.errors import InputError
@@ -11,16 +11,14 @@ from sedcore.labels.table import LabelTable
 from sedcore.metrics.counts import ScoringSettings
 from sedcore.metrics.evaluate import Unlisted, paired, tally
 from sedcore.metrics.scores import Scores, summarise
-from seqsed.operations.base import request as r
-from seqsed.operations.base.executor import Executor
-from seqsed.operations.base.observer import Observer
+from seqsed.operations.base import Executor, Observer, fields
 
 
-class Request(r.ReadsLabels):
+class Request(fields.ReadsLabels):
     """`audio` gives the recordings' lengths, and `scores` is a folder of frame scores for PSDS."""
 
-    reference: r.LabelSource
-    estimate: r.LabelSource
+    reference: fields.LabelSource
+    estimate: fields.LabelSource
     collar: float = 0.2
     offset_share: float = 0.2
     segment: float = 1.0
@@ -29,8 +27,7 @@ class Request(r.ReadsLabels):
     scores: Path | None = None
 
 
-@dataclass(frozen=True)
-class Plan:
+class Plan(NamedTuple):
     request: Request
     settings: ScoringSettings
     reference: LabelTable
@@ -39,11 +36,7 @@ class Plan:
 
 
 def plan(request: Request) -> Plan:
-    values = {
-        "collar": request.collar,
-        "offset_share": request.offset_share,
-        "segment_seconds": request.segment,
-    }
+    values = request.model_dump(include={"collar", "offset_share"}) | {"segment_seconds": request.segment}
     settings, seconds = ScoringSettings.parse(values, "evaluate"), {}
     reference = read_labels(request.reference, kind=request.label_kind, column=request.label_column)
     if not reference:
@@ -53,9 +46,8 @@ def plan(request: Request) -> Plan:
 
         reference = matched(reference, paths := find_audio(request.audio))
         seconds = {name: probe(path)[0] for name, path in paths.items() if name in reference}
-    return Plan(
-        request, settings, *paired(reference, read_labels(request.estimate), request.unlisted), seconds
-    )
+    reference, estimate = paired(reference, read_labels(request.estimate), request.unlisted)
+    return Plan(request, settings, reference, estimate, seconds)
 
 
 def run(plan: Plan, executor: Executor, observer: Observer) -> Scores:

@@ -1,23 +1,20 @@
-"""A model as ONNX, from waveform to frame scores."""
+"""Write a model as ONNX, from waveform to frame scores."""
 
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from sedcore.base.outputs import Guard
-from seqsed.operations.base import request as r
-from seqsed.operations.base.executor import Executor
-from seqsed.operations.base.observer import Observer
+from seqsed.operations.base import Executor, Observer, fields
 from seqsed.storage.saved_model import SavedModel
 
 
-class Request(r.Request):
-    model: r.Model
+class Request(fields.Request):
+    model: fields.Model
     out: Path
-    overwrite: r.Overwrite = False
+    overwrite: bool = False
 
 
-@dataclass(frozen=True)
-class Plan:
+class Plan(NamedTuple):
     model: SavedModel
     out: Path
     guard: Guard

@@ -1,10 +1,9 @@
-"""Banks of events and scenes in, a labelled corpus out."""
+"""Mix a labelled corpus from banks of events and scenes."""
 
 from collections.abc import Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from pydantic import Field
 
@@ -19,22 +18,18 @@ from sedcore.mixing.scaper_engine import import_scaper
 from sedcore.mixing.settings import MixSettings
 from sedcore.mixing.sources import ROLES, source_store, store_sources
 from sedcore.training.recipes.load import apply_changes
-from seqsed.operations.base import request as r
-from seqsed.operations.base.executor import PROCESS_LOCK, Executor
-from seqsed.operations.base.observer import Observer
+from seqsed.operations.base import PROCESS_LOCK, Executor, Observer, fields
 
 PREFIX = "mix."
-EVENTS = "The bank of events: a folder with one sub-folder a class, or a CSV with path and label"
-SCENES = "The bank of background recordings: a folder or a CSV"
 
 
-class Mixes(r.Tuned):
-    out: Path = Field(description="A new folder for the results, or an earlier run's")
-    clips: int = Field(3000, ge=2, description="Clips to mix; a fifth are for testing")
-    snr: float = Field(0, description="Each event's level over the scene, in dB")
-    overlap: bool = Field(False, description="Let events of different classes overlap")
-    engine: Literal["numpy", "scaper"] = Field("numpy", description="The mixer; scaper adds effects and JAMS")
-    overwrite: r.Overwrite = False
+class Mixes(fields.Tuned):
+    out: Path
+    clips: int = Field(3000, ge=2)
+    snr: float = 0
+    overlap: bool = False
+    engine: Literal["numpy", "scaper"] = "numpy"
+    overwrite: bool = False
 
     def mix_settings(self, changes: Sequence[str]) -> MixSettings:
         values = self.model_dump(include={"clips", "overlap", "engine"})
@@ -42,7 +37,7 @@ class Mixes(r.Tuned):
         return MixSettings.parse(apply_changes(values, [c.removeprefix(PREFIX) for c in changes]), "mixing")
 
 
-class MixesAndTrains(Mixes, r.Trains):
+class MixesAndTrains(Mixes, fields.Trains):
     """Changes that begin with `mix.` are the mixer's, and the others the recipe's."""
 
     @property
@@ -55,12 +50,11 @@ class MixesAndTrains(Mixes, r.Trains):
 
 
 class Request(Mixes):
-    events: Path = Field(description=EVENTS)
-    scenes: Path = Field(description=SCENES)
+    events: Path
+    scenes: Path
 
 
-@dataclass(frozen=True)
-class Plan:
+class Plan(NamedTuple):
     locations: list[Path]
     banks: Banks
     settings: MixSettings
@@ -69,8 +63,7 @@ class Plan:
     guard: Guard
 
 
-@dataclass(frozen=True)
-class Result:
+class Result(NamedTuple):
     split_sizes: dict[str, int]
     skipped: list[str]
 
@@ -86,9 +79,8 @@ def plan_corpus(request: Mixes, events: Path, scenes: Path, settings: MixSetting
         import_scaper()
     banks = read_banks(events, scenes, settings)
     guard = guard.reading(*(sound.clip.path for sound in (*banks.events, *banks.scenes)))
-    return Plan(
-        [events, scenes], banks, settings, out.absolute(), request.out.absolute() / WORK_FOLDER, guard
-    )
+    work = request.out.absolute() / WORK_FOLDER
+    return Plan([events, scenes], banks, settings, out.absolute(), work, guard)
 
 
 def run(plan: Plan, executor: Executor, observer: Observer) -> Result:

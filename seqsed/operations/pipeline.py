@@ -1,10 +1,7 @@
-"""Banks in; a model, its detections, scores and a report out."""
+"""Mix, extract features, train, detect, score and report. Finished stages are reused."""
 
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
-
-from pydantic import Field
+from typing import Any, NamedTuple
 
 from sedcore.audio.find import find_audio
 from sedcore.audio.probe import probe_clips
@@ -21,9 +18,7 @@ from sedcore.training.job import plan_training
 from sedcore.training.recipes.load import load_recipe
 from sedcore.training.recipes.schema import Recipe
 from seqsed.operations import mix
-from seqsed.operations.base import request as r
-from seqsed.operations.base.executor import Executor
-from seqsed.operations.base.observer import Observer
+from seqsed.operations.base import Executor, Observer
 from seqsed.operations.steps.training import train_job
 from seqsed.operations.steps.trial import Trial, score_shards
 from seqsed.storage.saved_model import SavedModel
@@ -37,15 +32,12 @@ DEMO_NOTE = (
 
 
 class Request(mix.Request, mix.MixesAndTrains):
-    recipe: r.RecipeName = "auto"
-    learn_from: LabelKind | None = Field(
-        None, description="The kind of labels to train on; order, if the recipe can"
-    )
-    note: str = Field("", description="A remark for the top of the report")
+    recipe: str = "auto"
+    learn_from: LabelKind | None = None
+    note: str = ""
 
 
-@dataclass(frozen=True)
-class Plan:
+class Plan(NamedTuple):
     """`recipe` has yet to be adapted to the corpus."""
 
     request: Request
@@ -54,19 +46,18 @@ class Plan:
     guard: Guard
 
 
-@dataclass(frozen=True)
-class Result:
+class Result(NamedTuple):
     scores: Scores
     report: Path
     skipped: list[str]
 
 
-def demo_request(out: Path, changes: tuple[str, ...], overwrite: bool, **options: Any) -> Request:
-    """A request for a synthetic sound bank, which this writes into `out`."""
+def demo_options(out: Path, changes: tuple[str, ...], overwrite: bool, **_: Any) -> dict[str, Any]:
+    """What the demo adds to its request. It writes a synthetic sound bank into `out`."""
     RUN.claim(out, Guard(overwrite=overwrite))
     events, scenes = write_synthetic_bank(out / "bank", overwrite=overwrite)
-    options |= {"clips": DEMO_CLIPS, "changes": [*DEMO_CHANGES, *changes], "note": DEMO_NOTE}
-    return Request.of(events=events, scenes=scenes, out=out, overwrite=overwrite, **options)
+    mixing = {"events": events, "scenes": scenes, "clips": DEMO_CLIPS}
+    return mixing | {"changes": [*DEMO_CHANGES, *changes], "note": DEMO_NOTE}
 
 
 def plan(request: Request) -> Plan:
@@ -74,9 +65,8 @@ def plan(request: Request) -> Plan:
     recipe = load_recipe(request.recipe, request.recipe_changes)
     request.check_device()
     RUN.check(request.out, guard := Guard([request.events, request.scenes], request.overwrite))
-    return Plan(
-        request, recipe, mix.plan_corpus(request, request.events, request.scenes, settings, "mix"), guard
-    )
+    mixing = mix.plan_corpus(request, request.events, request.scenes, settings, "mix")
+    return Plan(request, recipe, mixing, guard)
 
 
 def run(plan: Plan, executor: Executor, observer: Observer) -> Result:

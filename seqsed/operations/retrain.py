@@ -1,9 +1,9 @@
-"""A growing folder in; a new version in a registry, and perhaps a new champion, out."""
+"""If the clips or labels have changed, train a challenger, and promote it if it beats the champion."""
 
 import shutil
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from pydantic import Field
 
@@ -18,9 +18,7 @@ from sedcore.models.card import read_card
 from sedcore.training.job import TrainingJob, plan_training
 from sedcore.training.recipes.load import load_recipe
 from sedcore.training.recipes.schema import KEEP_ANY_MODEL
-from seqsed.operations.base import request as r
-from seqsed.operations.base.executor import Executor
-from seqsed.operations.base.observer import Observer
+from seqsed.operations.base import Executor, Observer, fields
 from seqsed.operations.steps.gate import Champion, judge
 from seqsed.operations.steps.training import train_job
 from seqsed.operations.steps.trial import TABLE, Trial
@@ -29,16 +27,15 @@ from seqsed.storage.registry import Registry, Version
 HELD_OUT_FILE, PROBES_FILE = "held-out.json", "files.json"
 
 
-class Request(r.Trains, r.ReadsLabels):
-    audio: r.Audio
-    labels: r.Labels = Field(min_length=1)
-    registry: Path = Field(description="The folder of model versions; made if it does not exist")
-    recipe: r.RecipeName = "auto"
-    sources: r.Sources = None
+class Request(fields.Trains, fields.ReadsLabels):
+    audio: Path
+    labels: fields.Labels = Field(min_length=1)
+    registry: Path
+    recipe: str = "auto"
+    sources: Path | None = None
 
 
-@dataclass(frozen=True)
-class Result:
+class Result(NamedTuple):
     """`version` is the new one, if there is one."""
 
     message: str
@@ -46,8 +43,7 @@ class Result:
     version: Version | None = None
 
 
-@dataclass(frozen=True)
-class Plan:
+class Plan(NamedTuple):
     """`keys` are those of the data and the recipe. `registry_state` is what the plan was made against."""
 
     request: Request
@@ -74,10 +70,8 @@ def read_data(request: Request) -> Corpus:
 def plan(request: Request) -> Plan | Result:
     """With nothing new to train on, the result is known at once."""
     corpus, registry = read_data(request), Registry(request.registry)
-    keys = (
-        labelled_key(corpus.clips, corpus.labels),
-        cache_key(load_recipe(request.recipe, request.recipe_changes)),
-    )
+    recipe = load_recipe(request.recipe, request.recipe_changes)
+    keys = labelled_key(corpus.clips, corpus.labels), cache_key(recipe)
     state = registry.state()
     for entry in registry.read().versions:
         if (entry.fingerprint, entry.settings_key) == keys:

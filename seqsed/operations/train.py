@@ -1,7 +1,7 @@
-"""Audio and its labels in, a model out."""
+"""Train a detector on audio and its labels."""
 
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from pydantic import Field
 
@@ -12,34 +12,32 @@ from sedcore.datasets.corpus import Corpus, read_corpus
 from sedcore.labels.read import label_files
 from sedcore.models.card import ModelCard
 from sedcore.training.job import TrainingJob, plan_training
-from seqsed.operations.base import request as r
-from seqsed.operations.base.executor import Executor
-from seqsed.operations.base.observer import Observer
+from seqsed.operations.base import Executor, Observer, fields
 from seqsed.operations.steps.training import train_job
 
-
-class Request(r.Trains, r.ReadsLabels):
-    audio: r.Audio
-    labels: r.Labels = Field(min_length=1)
-    out: Path = Field(description="The model folder to write")
-    recipe: r.RecipeName = "auto"
-    unlabelled: r.Unlabelled = []
-    sources: r.Sources = None
-    skip_missing: r.SkipMissing = False
-    work: Path | None = Field(None, description="For features and checkpoints; beside the model if not given")
-    overwrite: r.Overwrite = False
+READING_OPTIONS = {"unlabelled", "label_kind", "label_column", "sources", "skip_missing"}
 
 
-@dataclass(frozen=True)
-class Plan:
+class Request(fields.Trains, fields.ReadsLabels):
+    audio: Path
+    labels: fields.Labels = Field(min_length=1)
+    out: Path
+    recipe: str = "auto"
+    unlabelled: fields.Paths = []
+    sources: Path | None = None
+    skip_missing: bool = False
+    work: Path | None = None
+    overwrite: bool = False
+
+
+class Plan(NamedTuple):
     request: Request
     corpus: Corpus
     job: TrainingJob
     guard: Guard
 
 
-@dataclass(frozen=True)
-class Result:
+class Result(NamedTuple):
     card: ModelCard
     skipped: list[str]
 
@@ -48,9 +46,7 @@ def plan(request: Request) -> Plan:
     guard = Guard([file for labels in request.labels for file in label_files(labels)], request.overwrite)
     MODEL.check(request.out, guard)
     request.check_device()
-    reading = request.model_dump(
-        include={"unlabelled", "label_kind", "label_column", "sources", "skip_missing"}
-    )
+    reading = request.model_dump(include=READING_OPTIONS)
     corpus = read_corpus(request.audio, request.labels, **reading)
     work = request.work or request.out.absolute().parent / WORK_FOLDER
     job = plan_training(corpus, work, recipe=request.recipe, changes=request.recipe_changes)
@@ -62,6 +58,5 @@ def run(plan: Plan, executor: Executor, observer: Observer) -> Result:
     if corpus.unused:
         observer.say(f"{corpus.unused} audio files have no row in the labels, and are left out.")
     executor.check([request.audio, *request.unlabelled], plan.job.work)
-    return Result(
-        train_job(plan.job, request.out, plan.guard, request.device, executor, observer), corpus.skipped
-    )
+    card = train_job(plan.job, request.out, plan.guard, request.device, executor, observer)
+    return Result(card, corpus.skipped)

@@ -60,9 +60,7 @@ def detection_figure(decibels: np.ndarray, found: ClipLabels, start: float, seco
     heights = [2, 0.3 * max(2, len(set(found.labels)))]
     figure = NotebookFigure(figsize=(10, sum(heights) + 0.6), layout="constrained")
     spectrogram, events = figure.subplots(2, sharex=True, height_ratios=heights)
-    shifted = (
-        event._replace(onset=start + event.onset, offset=start + event.offset) for event in found.events
-    )
+    shifted = (e._replace(onset=start + e.onset, offset=start + e.offset) for e in found.events)
     draw_events(events, ClipLabels.timed(shifted))
     draw_spectrogram(spectrogram, decibels, start, start + seconds)
     events.set_xlabel("seconds")

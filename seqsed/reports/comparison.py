@@ -51,14 +51,12 @@ class Table:
 
     def markdown(self) -> str:
         rule = ["---", *["--:"] * (len(self.columns) - 1)]
-        lines = [
-            "| " + " | ".join(cell.replace("|", "\\|") for cell in row) + " |"
-            for row in (self.columns, rule, *self.rows)
-        ]
+        escaped = ([cell.replace("|", "\\|") for cell in row] for row in (self.columns, rule, *self.rows))
+        lines = [f"| {' | '.join(row)} |" for row in escaped]
         return "\n".join([f"{self.title}. {self.note}", "", *lines])
 
 
-def _at(scores: Scores, field: str | Sequence[str]) -> float | None:
+def _at(scores: Scores, field: str | Sequence[str]) -> Any:
     node: Any = scores
     for part in field.split(".") if isinstance(field, str) else field:
         node = node.get(part) if node else None
@@ -132,13 +130,10 @@ class Comparison(BaseModel):
         rows = []
         for recipe, runs in self.by_recipe.items():
             for distance, published in PUBLISHED["hou"]["clustering"].items() if runs[0].distance else ():
-                scores = [
-                    run.scores if run.distance == distance else run.other_distance or {} for run in runs
-                ]
+                scores = [r.scores if r.distance == distance else r.other_distance or {} for r in runs]
                 fields = ["activity.frame_accuracy", SEGMENT_COLUMNS["F"], SEGMENT_COLUMNS["ER"]]
-                rows.append(
-                    [f"{recipe}, {distance}", *(_cell(scores, f) for f in fields), f"{published:.1%}"]
-                )
+                cells = [_cell(scores, field) for field in fields]
+                rows.append([f"{recipe}, {distance}", *cells, f"{published:.1%}"])
         columns = ["Clustering", "Frame accuracy", "F", "ER", "Published accuracy*"]
         return Table("Pearson against Euclidean", "*Measured on other data.", columns, rows)
 
@@ -152,19 +147,10 @@ class Comparison(BaseModel):
             ours = [_cell(scores, "event.macro.f"), _cell(scores, "event.macro.error_rate")]
             theirs = [f"{published['f']:.1%}", f"{published['error_rate']:.2f}"]
             rows.append([recipe, runs[0].features, *ours, f"{runs[0].feature_ms:.1f}", *theirs])
-        columns = [
-            "Recipe",
-            "Features",
-            "Event F",
-            "Event ER",
-            "ms for 10 s",
-            "Published F*",
-            "Published ER*",
-        ]
-        note = (
-            f"Macro scores; features timed on one core. *Measured on other data: {PUBLISHED['raj']['data']}."
-        )
-        return Table("CQT against log-mel", note, columns, rows)
+        measured, quoted = ["Event F", "Event ER", "ms for 10 s"], ["Published F*", "Published ER*"]
+        data = PUBLISHED["raj"]["data"]
+        note = f"Macro scores; features timed on one core. *Measured on other data: {data}."
+        return Table("CQT against log-mel", note, ["Recipe", "Features", *measured, *quoted], rows)
 
     @property
     def classes(self) -> list[str]:
@@ -183,12 +169,9 @@ class Comparison(BaseModel):
         self, title: str, recipes: dict[str, list[RunScores]], measures: dict[str, tuple[str, str]]
     ) -> Table:
         def cell(runs: Sequence[RunScores], label: str, measure: str, rate: str) -> str:
-            present = [
-                run.scores for run in runs if _at(run.scores, [measure, "classes", label, "reference"])
-            ]
-            return _spread(
-                [_at(one, [measure, "classes", label, rate]) for one in present], percent=rate != "error_rate"
-            )
+            by_run = (_at(run.scores, [measure, "classes", label]) for run in runs)
+            present = [scores.get(rate) for scores in by_run if scores and scores["reference"]]
+            return _spread(present, percent=rate != "error_rate")
 
         columns = [f"{recipe} {name}".strip() for recipe in recipes for name in measures]
         rows = [

@@ -45,7 +45,7 @@ def detections_page(
     bins = min(BINS, MOST_CELLS // max(1, len(by_class)))
     each = int(np.clip(MOST_EXAMPLES // max(1, len(by_class)), FEWEST_OF_A_CLASS, MOST_OF_A_CLASS))
     names, edges = list(starts), np.arange(bins) * total / bins
-    owners = np.searchsorted(list(starts.values()), edges, side="right") - 1
+    bin_starts = zip(np.searchsorted(list(starts.values()), edges, side="right") - 1, edges, strict=True)
     classes = [
         {
             "label": label,
@@ -63,11 +63,7 @@ def detections_page(
         "detections.html",
         classes=classes,
         bins=bins,
-        places=[
-            f"{names[i]}, {clock_time(edge - starts[names[i]])}"
-            for i, edge in zip(owners, edges, strict=True)
-            if names
-        ],
+        places=[f"{names[i]}, {clock_time(edge - starts[names[i]])}" for i, edge in bin_starts if names],
         ticks=[clock_time(total * step / 4) for step in range(5)],
         recordings=len(table),
         length=clock_time(total if table else 0),

@@ -30,7 +30,7 @@ def report_page(
 ) -> bytes:
     """`clip_f` has each test clip's own segment F."""
     card, reference, by_name = model.card, test.labels, {clip.name: clip for clip in test.clips}
-    sample_rate = card.recipe.features.sample_rate
+    sample_rate, shown = model.clock.sample_rate, best_and_worst(clip_f, reference)
 
     def example(name: str) -> dict[str, Any]:
         samples = read_audio(by_name[name].path, sample_rate=sample_rate)
@@ -52,8 +52,6 @@ def report_page(
         note=note,
         classes=list(scores["segment"]["classes"]),
         curves={name: learning_curves(fit) for name, fit in card.history.items() if fit.epochs},
-        examples={
-            title: list(map(example, names)) for title, names in best_and_worst(clip_f, reference).items()
-        },
+        examples={title: list(map(example, names)) for title, names in shown.items()},
         axis=(AXIS_LEFT, AXIS_RIGHT),
     )

@@ -9,7 +9,8 @@ from matplotlib.ticker import MaxNLocator
 from sedcore.labels.table import ClipLabels
 from sedcore.models.model import Model
 from sedcore.models.networks.base import FrameOutput
-from seqsed.reports.drawing import FOUND_COLOUR, SHOWN_RANGE_DB, draw_events, figure_uri
+from seqsed.reports.charts import draw_spectrogram
+from seqsed.reports.drawing import FOUND_COLOUR, draw_events, figure_uri
 
 # The page draws a playhead over the picture, so it has to know where the time axis lies.
 AXIS_LEFT, AXIS_RIGHT = 0.13, 0.985
@@ -26,14 +27,7 @@ def clip_figure(model: Model, samples: np.ndarray, reference: ClipLabels, found:
     spectrogram, bottleneck, scores, events = figure.subplots(4, sharex=True, height_ratios=heights)
     figure.subplots_adjust(AXIS_LEFT, 0.45 / figure.get_figheight(), AXIS_RIGHT, 0.99, hspace=0.14)
 
-    decibels = features.float().cpu().numpy().T
-    librosa.display.specshow(
-        decibels,
-        x_coords=np.arange(decibels.shape[1]) * settings.clock.frame_seconds,
-        vmin=decibels.max() - SHOWN_RANGE_DB,
-        cmap="magma",
-        ax=spectrogram,
-    )
+    draw_spectrogram(spectrogram, features.float().cpu().numpy(), 0, len(samples) / settings.sample_rate)
     spectrogram.set_ylabel(f"{settings.kind}\nspectrogram")
     times = np.arange(output.logits.shape[1]) * model.clock.frame_seconds
     hidden = output.bottleneck[0].float().numpy().T

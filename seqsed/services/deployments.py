@@ -1,6 +1,7 @@
 """The deployments of prefect.yaml, and their schedules."""
 
 import pkgutil
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -53,10 +54,8 @@ def deploy() -> list[str]:
 def _ensure_pool(client: SyncPrefectClient) -> None:
     # With its template given, so that the server does not ask GitHub for one.
     template = ProcessWorker.get_default_base_job_template()
-    try:
+    with suppress(ObjectAlreadyExists):
         client.create_work_pool(WorkPoolCreate(name=WORK_POOL, type="process", base_job_template=template))
-    except ObjectAlreadyExists:
-        return
 
 
 def schedule(flow: str, cron: str, owner: Path, parameters: dict[str, Any]) -> str:

@@ -52,9 +52,8 @@ def _start_worker(stack: ExitStack, api: str) -> bool:
     except Timeout:
         return False
     settings = WORKER_SETTINGS | {FAMILY_MARK: mark, "PWD": str(Path.cwd())}
-    worker = Service(
-        ["seqsed.services.worker_process", WORK_POOL, WORKER_NAME], settings, home / "worker.log"
-    )
+    command = ["seqsed.services.worker_process", WORK_POOL, WORKER_NAME]
+    worker = Service(command, settings, home / "worker.log")
     stack.callback(stop_family, mark)
     stack.callback(worker.stop)
     worker.keep_alive()

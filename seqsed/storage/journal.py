@@ -46,9 +46,8 @@ class Entry(BaseModel, validate_by_name=True):
 
     def goes_on_in(self, path: Path) -> bool:
         """Whether the file holds the same recording as it did, perhaps with more at its end."""
-        return (
-            not self.result or self.stamp == stamp_of(path) or self.checksum == checksum_of(path, self.size)
-        )
+        is_untouched = not self.result or self.stamp == stamp_of(path)
+        return is_untouched or self.checksum == checksum_of(path, self.size)
 
     def moved_to(self, path: Path) -> bool:
         """Whether the recording's whole folder is gone, and it goes on in `path`."""
@@ -151,10 +150,8 @@ def lasting_names(paths: Mapping[str, Path], entries: Mapping[str, Entry]) -> di
         longer = [name_of("/".join(path.parts[-len(own.parts) - 1 :]))] if is_elsewhere else []
         numbered = (str(own.with_stem(f"{own.stem} ({number})")) for number in count(2))
         for free in chain([name], longer, numbered):
-            is_taken = (
-                free in named or (free != name and free in new) or (free in entries and entries[free].result)
-            )
-            if not is_taken:
+            has_rows = free in entries and entries[free].result
+            if not (has_rows or free in named or (free != name and free in new)):
                 named[free] = path
                 break
     return named

@@ -54,9 +54,8 @@ class TableFile:
                 f"{' and '.join(self._wanted)}; choose another file, or see seqsed convert"
             )
         self._sheet, self._table = sheet, matched(table_of(sheet, Loose(), None), self._audio)
-        self._encoding = (
-            "utf-8-sig" if raw.startswith(codecs.BOM_UTF8) else None if raw.isascii() else encoding
-        )
+        has_mark = raw.startswith(codecs.BOM_UTF8)
+        self._encoding = "utf-8-sig" if has_mark else None if raw.isascii() else encoding
         self._newline = "\r\n" if b"\r\n" in raw.replace(b"\0", b"") else "\n"
         # Without a header, an edit could leave the file's kind in doubt.
         header = [] if sheet.header else [join_line(self._wanted, sheet.separator)]
@@ -114,9 +113,7 @@ class TableFile:
         row.cells = [row[index] for index in range(self._sheet.width)]
         for column, value in zip(self._wanted, values, strict=True):
             row.cells[self._sheet.columns[column]] = value
-        written = (
-            "NA" if index in row.missing and not cell else cell for index, cell in enumerate(row.cells)
-        )
+        written = ("NA" if i in row.missing and not cell else cell for i, cell in enumerate(row.cells))
         self._lines[place] = join_line(written, self._sheet.separator)
 
     def _fill_to_do(self, place: int, row: Row) -> None:

@@ -3,7 +3,7 @@
 import logging
 import queue
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, suppress
 from functools import cached_property
@@ -18,9 +18,9 @@ from prefect_dask import DaskTaskRunner
 
 from sedcore.base.errors import SeqsedError
 from seqsed.environment.workers import ENVIRONMENT, START_METHOD
-from seqsed.operations.base.executor import POLL_SECONDS, Call, Executor
-from seqsed.operations.base.observer import Observer
-from seqsed.operations.base.request import Computes
+from seqsed.operations.base import Call, Executor, Observer
+from seqsed.operations.base.executor import POLL_SECONDS, OnWait
+from seqsed.operations.base.fields import Computes
 from seqsed.tasks.remote import GPU, check_cluster
 from seqsed.tasks.task import Packed, task_for
 
@@ -36,8 +36,10 @@ LOCAL_SETTINGS = {
 class DaskExecutor(Executor):
     """Uses the request's `scheduler`, or starts local workers for the first task. `stack` stops them."""
 
-    def __init__(self, observer: Observer, request: Computes, stack: ExitStack) -> None:
-        super().__init__(observer)
+    def __init__(
+        self, observer: Observer, request: Computes, stack: ExitStack, may_skip: bool = False
+    ) -> None:
+        super().__init__(observer, may_skip)
         self.scheduler, self._device, self._stack = request.scheduler, request.device, stack
         self.workers = request.workers or CPU_COUNT
         self._is_checked = self._has_gpu = False
@@ -50,9 +52,8 @@ class DaskExecutor(Executor):
             link = runner.client.dashboard_link
         except OSError, ValueError:
             raise SeqsedError(f"no Dask scheduler answers at {address}") from None
-        self.observer.link(
-            "dask-dashboard", link, "Dask dashboard" + ", while running" * (not self.scheduler)
-        )
+        text = "Dask dashboard" if self.scheduler else "Dask dashboard, while running"
+        self.observer.link("dask-dashboard", link, text)
         return runner
 
     def check(self, reads: Sequence[Path], writes: Path | None) -> None:
@@ -75,7 +76,7 @@ class DaskExecutor(Executor):
         )
         return str(self._stack.enter_context(local).scheduler_address)
 
-    def complete(self, chains: Sequence[Sequence[Call]], on_wait: Callable[[float], None]) -> list[Any]:
+    def complete(self, chains: Sequence[Sequence[Call]], on_wait: OnWait = lambda _: None) -> list[Any]:
         """The chains run side by side, and their trainings share out the cores of all local workers."""
         threads = None if self.scheduler else max(1, min(self.workers, CPU_COUNT) // max(1, len(chains)))
         waiting, finished = {}, queue.SimpleQueue[distributed.Future[Any]]()

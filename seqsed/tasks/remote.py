@@ -88,9 +88,7 @@ def check_cluster(
             for path in report["unseen"]
         ]
         if report.get("lost"):
-            problems.append(
-                f"{node} cannot reach Prefect at {api}; set PREFECT_API_URL to a server that it can"
-            )
+            problems.append(f"{node} cannot reach Prefect at {api}; set PREFECT_API_URL to one that it can")
         if report.get("no_card"):
             problems.append(f"{node} declares a GPU, but its torch sees no CUDA device")
     refuse(problems)

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from sedcore.alignment.recordings import whole_features
-from sedcore.base.errors import InputError, refuse
+from sedcore.base.errors import InputError
 from sedcore.labels.checks import misfit
 from sedcore.labels.table import ClipLabels, LabelKind
 from sedcore.models.model import Model
@@ -36,10 +36,8 @@ class Assistant:
 
     def align(self, name: str, sequence: Sequence[str]) -> ClipLabels:
         labels = ClipLabels(LabelKind.SEQUENCE, tokens=tuple(sequence), origin="The sequence")
-        unknown = [label for label in sequence if label not in self.model.card.classes]
-        refuse(
-            [f"The model does not know '{label}' yet; train to see its boundaries" for label in unknown[:1]]
-        )
+        if unknown := [label for label in sequence if label not in self.model.card.classes]:
+            raise InputError(f"The model does not know '{unknown[0]}' yet; train to see its boundaries")
         features = self._features(name)
         if fault := misfit(name, labels, features.seconds, self.model.clock):
             raise InputError(fault)

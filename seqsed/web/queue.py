@@ -62,9 +62,7 @@ class Queue:
         labelled, assistant = self.project.labelled(), self.assistant
         values: dict[str, float | None]
         if which == "worst":
-            values = {
-                name: assistant.rank(name, own) if assistant else None for name, own in labelled.items()
-            }
+            values = {n: assistant.rank(n, own) if assistant else None for n, own in labelled.items()}
         else:
             known = assistant.uncertainties if assistant and which == "uncertain" else {}
             values = {name: known.get(name) for name in self.project.shuffled if name not in labelled}
@@ -78,9 +76,7 @@ class Queue:
     def unranked(self) -> Iterator[str]:
         labelled, assistant = self.project.labelled(), self.assistant
         if assistant:
-            yield from (
-                name for name in self.project.shuffled if assistant.rank(name, labelled.get(name)) is None
-            )
+            yield from (n for n in self.project.shuffled if assistant.rank(n, labelled.get(n)) is None)
 
     @contextmanager
     def serving(self) -> Iterator[None]:

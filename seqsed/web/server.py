@@ -97,9 +97,8 @@ def build_app(queue: Queue, trainer: Trainer) -> OwnPagesOnly:
     @app.get("/api/sound")
     def sound(name: str = clip_name) -> Response:
         samples, rate = samples_of(name)
-        return Response(
-            encoded(0.9 * samples / np.abs(samples).max(initial=1e-4), rate), media_type="audio/wav"
-        )
+        loud = 0.9 * samples / np.abs(samples).max(initial=1e-4)
+        return Response(encoded(loud, rate), media_type="audio/wav")
 
     @app.get("/api/picture")
     def picture(name: str = clip_name) -> Response:

@@ -11,8 +11,7 @@ from typing import Any
 
 from sedcore.base.errors import InputError, SeqsedError
 from seqsed.operations import train
-from seqsed.operations.base.executor import run_here
-from seqsed.operations.base.observer import Observer
+from seqsed.operations.base import Observer, perform
 from seqsed.web.queue import Queue
 
 STOP_SECONDS = 30
@@ -40,9 +39,8 @@ class Trainer:
         with self._lock:
             if self.status["state"] != "running":
                 self.status = _status("running", "Starting")
-                self._process = subprocess.Popen(
-                    [sys.executable, "-Pm", __name__, request], stdout=subprocess.PIPE
-                )
+                command = [sys.executable, "-P", "-m", __name__, request]
+                self._process = subprocess.Popen(command, stdout=subprocess.PIPE)
                 threading.Thread(target=self._follow, args=[self._process], daemon=True).start()
 
     def _follow(self, process: subprocess.Popen[bytes]) -> None:
@@ -81,7 +79,7 @@ if __name__ == "__main__":
     # Unwind as on Ctrl-C, so that partial files go.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        run_here(train, train.plan(train.Request.of(**json.loads(sys.argv[1]))), PageObserver())
+        perform(train, json.loads(sys.argv[1]), PageObserver())
     except (SeqsedError, OSError, KeyboardInterrupt) as error:
         _send("failed", str(error) or "it was stopped")
         sys.exit(1)

@@ -54,9 +54,8 @@ NUMBERED = re.compile(r"(\D*)([0-9]{1,4})")
 
 def is_header(columns: set[str]) -> bool:
     has_file = not columns.isdisjoint(("filename", "recording"))
-    return (
-        (has_file and len(columns) > 1) or {"onset", "offset"} <= columns or {"onset", "duration"} <= columns
-    )
+    has_times = {"onset", "offset"} <= columns or {"onset", "duration"} <= columns
+    return has_times or (has_file and len(columns) > 1)
 
 
 def may_be_header(columns: set[str]) -> bool:

@@ -69,16 +69,10 @@ def _elan_columns(rows: Sequence[Row], widest: Row, first: int) -> dict[str, int
     An export of several documents adds each one's name.
     """
     names = [index for index, cell in enumerate(widest.cells) if cell.lower().endswith(".eaf")]
-    times = list(
-        map(
-            seconds_of,
-            takewhile(TIME.fullmatch, widest.cells[first : min(names, default=len(widest.cells)) - 1]),
-        )
-    )
-    units = len(times) // 3
-    has_duration = (
-        units and not len(times) % 3 and abs(times[units] - times[0] - times[2 * units]) < ROUNDING_SECONDS
-    )
+    before_text = widest.cells[first : min(names, default=len(widest.cells)) - 1]
+    times = list(map(seconds_of, takewhile(TIME.fullmatch, before_text)))
+    units, spare = divmod(len(times), 3)
+    has_duration = units and not spare and abs(times[units] - times[0] - times[2 * units]) < ROUNDING_SECONDS
     has_no_participant = first == 2 and not any(row[1] for row in rows)
     is_tier = not is_audio_name(widest[0])
     if len(times) < 2 or not (has_duration or (is_tier and (len(times) > 3 or has_no_participant or names))):

@@ -32,9 +32,8 @@ class _Jams(BaseModel):
 def event_records(document: Any, source: str) -> list[dict[str, Any]]:
     """scaper's background is not an event."""
     annotations = parse_as(_Jams, document, source).annotations
-    usable = [
-        a.data for a in annotations if a.namespace.startswith(EVENT_NAMESPACES) and isinstance(a.data, list)
-    ]
+    of_events = [one.data for one in annotations if one.namespace.startswith(EVENT_NAMESPACES)]
+    usable = [data for data in of_events if isinstance(data, list)]
     if len(usable) != 1:
         raise InputError(
             f"{source}: has {len(usable)} annotations of sound events or tags; it needs exactly one"

@@ -104,11 +104,8 @@ def run_together(cells: Collection[str]) -> str | None:
         return None
     distinct = [cell for cell in dict.fromkeys(cells) if cell and cell != TO_DO]
     marked = next((cell for cell in distinct if ";" in cell or "|" in cell), None)
-    return (
-        marked
-        or next(filter(None, (_joined_by(mark, distinct) for mark in " />+-")), None)
-        or _spelled(distinct)
-    )
+    joined = next(filter(None, (_joined_by(mark, distinct) for mark in " />+-")), None)
+    return marked or joined or _spelled(distinct)
 
 
 def _joined_by(mark: str, cells: Sequence[str]) -> str | None:

@@ -16,9 +16,8 @@ UNWRITABLE = re.compile(r"[\x00-\x08\x0e-\x1f\x7f\ud800-\udfff]")
 def sheet_of(records: Any, source: str) -> Sheet:
     if not (isinstance(records, list) and all(isinstance(record, dict) for record in records)):
         raise InputError(f"{source}: expected a list of records, each with fields such as filename and onset")
-    fields = list(dict.fromkeys(field for record in records for field in record)) or columns_of(
-        LabelKind.TIMED
-    )
+    used = list(dict.fromkeys(field for record in records for field in record))
+    fields = used or columns_of(LabelKind.TIMED)
     header = list(map(str, fields))
     check_header(header, COLUMN_NAMES, source)
     if not (is_header(set(columns := header_columns(header, COLUMN_NAMES))) or may_be_header(set(columns))):
@@ -40,10 +39,8 @@ def sheet_of(records: Any, source: str) -> Sheet:
 
 
 def columns_of(kind: LabelKind) -> list[str]:
-    return [
-        "filename",
-        *([*TIMED_COLUMNS, "confidence"] if kind is LabelKind.TIMED else [LIST_COLUMNS[kind]]),
-    ]
+    own = [*TIMED_COLUMNS, "confidence"] if kind is LabelKind.TIMED else [LIST_COLUMNS[kind]]
+    return ["filename", *own]
 
 
 def records_of(table: LabelTable, kind: LabelKind) -> Iterator[list[Any]]:

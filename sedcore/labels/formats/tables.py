@@ -66,9 +66,8 @@ def name_reader(sheet: Sheet) -> Callable[[Row], str]:
 
     @cache
     def named(*cells: str) -> str:
-        name = (
-            unicodedata.normalize("NFC", "/".join(filter(None, cells))).replace("\\", "/").removeprefix("./")
-        )
+        path = "/".join(filter(None, cells)).replace("\\", "/")
+        name = unicodedata.normalize("NFC", path).removeprefix("./")
         if DOCUMENT_NAME.fullmatch(name):
             return Loose.of_path(Loose.of_label_file(name))
         if is_raven:
@@ -86,11 +85,8 @@ def name_reader(sheet: Sheet) -> Callable[[Row], str]:
 def _event_reader(sheet: Sheet) -> Callable[[Row], Event | None]:
     """A function from a row to its event, or to None if the row only says that there is none."""
     columns, keys = sheet.columns, set(map(column_key, sheet.header))
-    onset, label, end_name = (
-        columns["onset"],
-        columns["event_label"],
-        "offset" if "offset" in columns else "duration",
-    )
+    onset, label = columns["onset"], columns["event_label"]
+    end_name = "offset" if "offset" in columns else "duration"
     offset, confidence, file_offset = columns[end_name], columns.get("confidence"), columns.get("file_offset")
     times, has_labels = TimeReader(sheet, [onset, offset]), any(row[label] for row in sheet.rows)
     label_runs_on, class_of = sheet.separator == " " and label == sheet.width - 1, cache(label_of)
@@ -109,10 +105,8 @@ def _event_reader(sheet: Sheet) -> Callable[[Row], Event | None]:
         if end_name == "duration":
             end = round(start + end, 9)
         if file_offset is not None:
-            start, end = (
-                (first := times.seconds(row, file_offset, "file_offset")),
-                round(first + end - start, 9),
-            )
+            in_file = times.seconds(row, file_offset, "file_offset")
+            start, end = in_file, round(in_file + end - start, 9)
         if not 0 <= start <= end <= MAX_SECONDS:
             raise InputError(f"{row.origin}: times must be 0 <= onset <= offset <= {MAX_SECONDS:.0f} seconds")
         if has_labels and not text:
@@ -120,9 +114,8 @@ def _event_reader(sheet: Sheet) -> Callable[[Row], Event | None]:
         if "\n" in text or "\r" in text:
             raise InputError(f"{row.origin}: a label cannot hold a line break")
         score = "" if confidence is None else row[confidence]
-        return Event(
-            start, end, class_of(text) or ONLY_CLASS, seconds_of(score) if NUMBER.fullmatch(score) else None
-        )
+        number = seconds_of(score) if NUMBER.fullmatch(score) else None
+        return Event(start, end, class_of(text) or ONLY_CLASS, number)
 
     return event_of
 

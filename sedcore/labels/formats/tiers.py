@@ -41,11 +41,8 @@ def chosen_tiers(labels: Mapping[str, Collection[str]], names: str | None, sourc
 def tier_records(path: Path, names: str | None) -> list[dict[str, Any]]:
     tiers = _eaf_tiers(path) if path.suffix.lower() == ".eaf" else _textgrid_tiers(path)
     chosen = chosen_tiers({name: {one[2] for one in tier} for name, tier in tiers.items()}, names, str(path))
-    return [
-        {"onset": onset, "offset": offset, "event_label": label}
-        for name in chosen
-        for onset, offset, label in tiers[name]
-    ]
+    spans = (span for name in chosen for span in tiers[name])
+    return [{"onset": onset, "offset": offset, "event_label": label} for onset, offset, label in spans]
 
 
 def _textgrid_tiers(path: Path) -> Tiers:
@@ -101,7 +98,6 @@ def textgrid_text(events: Sequence[Event], seconds: float | None) -> str:
             tiers.append(tier := {"class": kind, "entries": []})
         tier["entries"].append((*entry, event.label))
     span = {"xmin": 0, "xmax": end}
-    named = [
-        tier | span | {"name": f"{OWN_TIER} {n}" if n > 1 else OWN_TIER} for n, tier in enumerate(tiers, 1)
-    ]
+    names = [OWN_TIER, *(f"{OWN_TIER} {number}" for number in range(2, len(tiers) + 1))]
+    named = [tier | span | {"name": name} for tier, name in zip(tiers, names, strict=True)]
     return getTextgridAsStr(span | {"tiers": named}, "long_textgrid", includeBlankSpaces=True)

@@ -30,9 +30,8 @@ class TimeReader:
         cells = [row[column] for row in sheet.rows for column in columns]
         self._has_points = any("." in cell and "," not in cell for cell in cells)
         # A spreadsheet separates by semicolons only where the comma is the decimal mark.
-        self._may_be_thousands = sheet.separator != ";" and all(
-            THOUSANDS.fullmatch(c) for c in cells if "," in c
-        )
+        fits_thousands = all(THOUSANDS.fullmatch(cell) for cell in cells if "," in cell)
+        self._may_be_thousands = fits_thousands and sheet.separator != ";"
 
     def seconds(self, row: Row, column: int, name: str) -> float:
         if not TIME.fullmatch(cell := row[column]):

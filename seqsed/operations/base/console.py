@@ -19,11 +19,8 @@ class Console(Observer):
 
     @contextmanager
     def progress_bar(self, title: str) -> Iterator[Callable[[float, str], None]]:
-        columns = (
-            TextColumn("{task.description}", markup=False),
-            BarColumn(),
-            TextColumn("{task.fields[detail]}"),
-        )
+        name, details = (TextColumn(f"{{task.{f}}}", markup=False) for f in ("description", "fields[detail]"))
+        columns = name, BarColumn(), details
         with Progress(*columns, console=screen, transient=True, disable=not screen.is_terminal) as bar:
             task, logged_at = bar.add_task(title, total=1, detail=""), time.monotonic()
 

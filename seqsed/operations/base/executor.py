@@ -2,7 +2,7 @@
 
 import inspect
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import partial
@@ -15,6 +15,7 @@ from sedcore.base.errors import SeqsedError
 from sedcore.base.outputs import is_stream, real_path
 from seqsed.operations.base.observer import Observer
 
+type OnWait = Callable[[float], None]
 POLL_SECONDS = 0.5
 # torch's seed and SoX belong to the whole process, and a user's Dask worker may have several threads.
 PROCESS_LOCK = threading.Lock()
@@ -43,18 +44,18 @@ def sharded(
     ]
 
 
+@dataclass
 class Executor:
-    workers = 1
-    # Scheduled runs give up their turn, so that they do not pile up.
-    may_skip = False
+    """One that `may_skip` gives up its turn if the output is busy, so that scheduled runs do not pile up."""
 
-    def __init__(self, observer: Observer) -> None:
-        self.observer = observer
+    observer: Observer
+    may_skip: bool = False
+    workers: int = 1
 
     def check(self, reads: Sequence[Path], writes: Path | None) -> None:
         """Refuse workers that cannot reach these paths, or are otherwise unfit."""
 
-    def complete(self, chains: Sequence[Sequence[Call]], on_wait: Callable[[float], None]) -> list[Any]:
+    def complete(self, chains: Sequence[Sequence[Call]], on_wait: OnWait = lambda _: None) -> list[Any]:
         """Run each chain's calls in order. Results are in no order, and the first failure is raised.
 
         `on_wait` gets the share that is done. Here, a function that takes `on_progress` can refine it.
@@ -115,7 +116,7 @@ def _repeating(action: Callable[[], None]) -> Iterator[None]:
         thread.join()
 
 
-def run_here(operation: Any, plan: Any, observer: Observer | None = None) -> Any:
-    """Run the plan of `operation`, which is its module, in this process."""
-    observer = observer or Observer()
+def perform(operation: Any, options: Mapping[str, Any], observer: Observer | None = None) -> Any:
+    """Check, plan and run `operation`, which is its module, in this process."""
+    plan, observer = operation.plan(operation.Request.of(**options)), observer or Observer()
     return operation.run(plan, Executor(observer), observer)

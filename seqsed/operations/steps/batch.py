@@ -25,22 +25,19 @@ def inbox_record(out: Path) -> Path:
     return Path(f"{out.absolute()}.inbox")
 
 
-@dataclass(frozen=True)
+@dataclass
 class Outcome:
-    """`results` is all that the batch's output lists, and `audio` the files of those that are still there.
+    """`table` and `results` cover all that the output lists, and `audio` the files that are still there.
 
     The rest is about the files of this run.
     """
 
+    table: LabelTable
     results: dict[str, Heard]
     audio: Mapping[str, Path]
     new: list[str]
     skipped: list[str]
     drift: list[Reading]
-
-    @property
-    def table(self) -> LabelTable:
-        return {name: result.found for name, result in self.results.items()}
 
 
 @dataclass(frozen=True)
@@ -93,9 +90,8 @@ class Batch:
             return {name: paths[name] for name in stamps}
         newest = max((int(stamp.split()[1]) / 1e9 for stamp in stamps.values() if stamp), default=0)
         time.sleep(min(QUIET_SECONDS, max(0, newest + QUIET_SECONDS - time.time())))
-        return {
-            name: paths[name] for name, stamp in stamps.items() if stamp and stamp == stamp_of(paths[name])
-        }
+        quiet = [name for name, stamp in stamps.items() if stamp and stamp == stamp_of(paths[name])]
+        return {name: paths[name] for name in quiet}
 
     def run(
         self,
@@ -155,12 +151,11 @@ class Batch:
         recent = earlier[-max(FEWEST_DRIFT_FILES, len(new)) :] if self.inbox else []
         judged = recent or [result for name in new if (result := entries[name].result)]
         training = self.model.card.profile
+        readings = drift(training, Profile.of(judged)) if new and training else []
+        results = {name: result for name in listed if (result := entries[name].result)}
+        skipped = [notice for name in own if (notice := entries[name].notice)]
         return Outcome(
-            results={name: result for name in listed if (result := entries[name].result)},
-            audio=paths,
-            new=new,
-            skipped=[notice for name in own if (notice := entries[name].notice)],
-            drift=drift(training, Profile.of(judged)) if new and training else [],
+            {name: results[name].found for name in results}, results, paths, new, skipped, readings
         )
 
     def close(self) -> None:

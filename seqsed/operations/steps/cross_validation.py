@@ -69,12 +69,10 @@ class Design:
         kind = unfitted.cheap_labels(overlap=self.overlap)
         corpus = subset(self.training, (clip for clip in clips if self.fold_of[clip.name] != fold))
         labels = {
-            n: given.reduced_to(kind) if given.kind.gives(kind) else given
-            for n, given in corpus.labels.items()
+            n: own.reduced_to(kind) if own.kind.gives(kind) else own for n, own in corpus.labels.items()
         }
-        corpus = replace(
-            corpus, labels=labels, unlabelled=corpus.unlabelled if unfitted.uses_unlabelled else []
-        )
+        unlabelled = corpus.unlabelled if unfitted.uses_unlabelled else []
+        corpus = replace(corpus, labels=labels, unlabelled=unlabelled)
         if unfitted.needs_unlabelled and not corpus.unlabelled:
             corpus = partly_labelled(corpus, TAGGED_SHARE)
         job = plan_training(corpus, work, recipe=recipe, changes=[*changes, KEEP_ANY_MODEL])

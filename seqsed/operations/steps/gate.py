@@ -54,17 +54,14 @@ def judge(reference: LabelTable, found: LabelTable, champion: Champion | None) -
     events = [event for labels in found.values() for event in labels.events]
     is_finite = math.isfinite(own + sum(event.confidence or 0 for event in events))
     against = f" against {rival:.3f} for version {champion.version}" if champion else ""
-    promoted = False
+    chance, promoted = against_chance(list(reference.values()), [found[name] for name in reference]), False
     if not is_finite:
         reason = "its scores are not finite"
     elif not events:
         reason = "it finds no events in the held-out clips"
     elif rival is not None and own <= rival:
         reason = f"no better: {own:.3f}{against}"
-    elif (
-        own < PLAINLY_GOOD
-        and not against_chance(list(reference.values()), [found[n] for n in reference]).passed
-    ):
+    elif own < PLAINLY_GOOD and not chance.passed:
         reason = f"{own:.3f} is no better than chance; check that the labels belong to their files"
     elif champion and (objection := _objection_to_changed_labels(reference, found, champion)):
         reason = objection

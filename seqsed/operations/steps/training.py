@@ -13,8 +13,7 @@ from sedcore.models.card import ModelCard, read_card
 from sedcore.training.job import TrainingJob
 from sedcore.training.progress import Progress
 from sedcore.training.recipes.choose import Choice
-from seqsed.operations.base.executor import PROCESS_LOCK, Call, Executor
-from seqsed.operations.base.observer import Observer
+from seqsed.operations.base import PROCESS_LOCK, Call, Executor, Observer
 
 
 def extract_features(clips: Sequence[Clip], settings: FeatureSettings, work: Path) -> None:
@@ -28,6 +27,10 @@ def run_stage(job: Path, index: int, device: str, threads: int | None = None) ->
 
     with PROCESS_LOCK:
         stages.run_stage(TrainingJob.load(job), index, device=device, threads=threads)
+
+
+def stage_call(title: str, job: Path, index: int, device: str) -> Call:
+    return Call(title, partial(run_stage, job, index, device=device), trains=True)
 
 
 def publish_model(job: Path, out: Path, device: str) -> None:
@@ -54,16 +57,14 @@ def train_job(
         if job.is_done(index):
             observer.say(f"Stage {stage.name}: reused")
         else:
-            call = Call(
-                f"Stage {stage.name}", partial(run_stage, manifest, index, device=device), trains=True
-            )
+            call = stage_call(f"Stage {stage.name}", manifest, index, device)
             _follow(call, stage.name, job.stage_folder(index), executor, observer)
     if job.is_published_at(out):
         observer.say("Model: reused")
     else:
         publish = Call("Publish model", partial(publish_model, manifest, out.absolute(), device=device))
         with MODEL.replacing(out, guard):
-            executor.complete([[publish]], lambda _: None)
+            executor.complete([[publish]])
     card = read_card(out)
     _announce([choice for choice in card.choices if choice not in job.choices], observer)
     if card.validation:

@@ -15,7 +15,7 @@ from sedcore.metrics.counts import Counts, ScoringSettings
 from sedcore.metrics.evaluate import Tally, tally
 from sedcore.metrics.scores import Scores, summarise
 from sedcore.models.card import read_card
-from seqsed.operations.base.executor import Executor
+from seqsed.operations.base import Executor
 from seqsed.operations.steps.training import ensure_features
 from seqsed.storage.saved_model import SavedModel
 
@@ -58,20 +58,16 @@ class Trial:
     def __init__(self, model: Path, corpus: Corpus, work: Path, changes: Sequence[str] = ()) -> None:
         self.model, self.corpus, self.work, self.card = model, corpus, work, read_card(model)
         identity = (self.card.weights, self.card.classes, self.card.recipe, changes)
-        self.shards = []
+        self.features, self.shards = self.card.recipe.features, []
         for clips in batched(corpus.clips, CLIPS_A_SHARD):
             reference = {clip.name: corpus.labels[clip.name] for clip in clips}
-            name = f"{cache_key(*identity, [(clip.name, clip.digest) for clip in clips])}.json"
+            events = work / "detections" / f"{cache_key(*identity, [(c.name, c.digest) for c in clips])}.json"
             labels = [(clip, given.kind, given.events, given.tokens) for clip, given in reference.items()]
-            counts = work / "scores" / f"{cache_key(name, labels, ScoringSettings())}.json"
-            self.shards.append(
-                Shard(clips, reference, model, changes, work, work / "detections" / name, counts)
-            )
+            counts = work / "scores" / f"{cache_key(events.name, labels, ScoringSettings())}.json"
+            self.shards.append(Shard(clips, reference, model, changes, work, events, counts))
 
     def detect(self, executor: Executor, title: str, device: str) -> LabelTable:
-        ensure_features(
-            executor, f"{title}: features", self.corpus.clips, self.card.recipe.features, self.work
-        )
+        ensure_features(executor, f"{title}: features", self.corpus.clips, self.features, self.work)
         detect_shards(executor, title, self.shards, device)
         return self.found()
 
@@ -89,7 +85,7 @@ class Trial:
 
         found = self.found()
         shown = sorted(self.corpus.clips, key=lambda clip: not found[clip.name].events)[:EXAMPLES]
-        return example_detections(shown, self.card.recipe.features, self.work, self.corpus.labels, found)
+        return example_detections(shown, self.features, self.work, self.corpus.labels, found)
 
 
 def detect_shards(executor: Executor, title: str, shards: Sequence[Shard], device: str) -> None:

@@ -19,7 +19,7 @@ from sedcore.labels.read import read_labels
 from sedcore.mixing.settings import MixSettings
 from sedcore.models.model import Model
 from seqsed.operations import detect
-from seqsed.operations.base.executor import run_here
+from seqsed.operations.base import perform
 from seqsed.operations.steps.batch import Batch
 
 HAND_MADE = "filename\tevent_sequence\nclip1.flac\tengine,alarm,spray,horn\n"
@@ -154,7 +154,7 @@ def test_mixing_again_keeps_what_was_corrected(banks, tmp_path, name):
 
 
 def test_a_second_detect_on_one_output_waits(workspace, monkeypatch):
-    request = detect.Request(model="model", audio="audio/clip1.flac", out="found.tsv")
+    request = {"model": "model", "audio": "audio/clip1.flac", "out": Path("found.tsv")}
     running, most, run = [], [], Batch.run
 
     def counted(*arguments, **options):
@@ -166,8 +166,8 @@ def test_a_second_detect_on_one_output_waits(workspace, monkeypatch):
 
     monkeypatch.setattr(Batch, "run", counted)
     with ThreadPoolExecutor() as threads:
-        list(threads.map(lambda plan: run_here(detect, plan), [detect.plan(request) for _ in range(2)]))
-    assert most == [1, 1] and len(read_labels(request.out)["clip1.flac"].events) == 4
+        list(threads.map(perform, [detect] * 2, [request] * 2))
+    assert most == [1, 1] and len(read_labels(request["out"])["clip1.flac"].events) == 4
 
 
 def test_the_record_stays_small_and_survives_damage(tmp_path):

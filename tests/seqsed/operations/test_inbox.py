@@ -11,7 +11,7 @@ from conftest import invoke
 from sedcore.base.errors import InputError
 from sedcore.labels.read import read_labels
 from seqsed.operations import detect
-from seqsed.operations.base.executor import run_here
+from seqsed.operations.base import perform
 from seqsed.operations.steps import batch
 
 
@@ -22,8 +22,8 @@ def run(workspace, monkeypatch):
         Path(folder).mkdir()
 
     def run(*folders, out="found.tsv", inbox=True, **options):
-        request = detect.Request.of(model="model", audio=folders, out=out, inbox=inbox, **options)
-        run.skipped = run_here(detect, detect.plan(request)).skipped
+        request = {"model": "model", "audio": folders, "out": out, "inbox": inbox}
+        run.skipped = perform(detect, request | options).skipped
         return {name: labels.labels for name, labels in read_labels(Path(out)).items()}
 
     return run

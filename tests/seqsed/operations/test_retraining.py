@@ -3,17 +3,12 @@
 import json
 import random
 from concurrent.futures import ProcessPoolExecutor
-from pathlib import Path
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
-from sedcore.audio.probe import Clip
 from sedcore.audio.store import ArrayStore
 from sedcore.base.errors import InputError
-from sedcore.datasets.splits import LastingSplit
 from sedcore.labels.table import ClipLabels, Event, LabelKind, reduce_table
 from sedcore.models.drift import Heard, Profile, drift
 from seqsed.operations.steps.gate import Champion, judge
@@ -86,36 +81,6 @@ def test_a_model_that_learned_swapped_class_names_does_not_win_on_them():
 def test_a_class_added_to_old_clips_is_welcome():
     richer = {name: timed(*labels.labels, "new") for name, labels in truth().items()}
     assert judge(richer, richer, champion(truth(), truth())).promoted
-
-
-def corpus_of(files):
-    clips = [Clip(f"{name}.wav", Path(), 1, 16000, f"content {content}") for name, content in files.items()]
-    return clips, {clip.name: timed("a") for clip in clips}
-
-
-@given(
-    st.lists(st.dictionaries(st.integers(0, 150), st.integers(0, 150), max_size=12), min_size=1, max_size=5)
-)
-def test_no_held_out_clip_was_ever_trained_on_however_files_are_added_renamed_or_replaced(changes):
-    files, sides, trained = {i: i for i in range(100)}, LastingSplit(), set()
-    for change in [{}, *changes]:
-        files |= change
-        sides = LastingSplit.model_validate_json(sides.model_dump_json())
-        training, held_out = sides.assign(*corpus_of(files))
-        trained |= {mark for clip in training for mark in (clip.name, clip.digest)}
-        assert len(training) + len(held_out) == len(files) and len(held_out) >= 5
-        assert not any({clip.name, clip.digest} & trained for clip in held_out)
-
-
-def test_clips_keep_their_side_as_data_grows_and_a_rare_class_is_trained_on():
-    sides, grown = LastingSplit(), corpus_of({i: i for i in range(400)})
-    _, before = sides.assign(*corpus_of({i: i for i in range(20)}))
-    _, after = sides.assign(*grown)
-    assert set(before) < set(after) and 40 < len(after) < 85
-    grown[1][after[-1].name] = timed("rare")
-    assert sides.assign(*grown)[1] == after[:-1]
-    with pytest.raises(InputError, match="too few"):
-        LastingSplit().assign(*corpus_of({i: i for i in range(8)}))
 
 
 def add(registry, promoted, judged_against=...):

@@ -83,6 +83,7 @@ def test_the_api_has_the_same_guard(workspace):
     [
         "detect model audio --out model/card.json",
         "detect registry audio --out registry/registry.json",
+        "align model audio --labels tracks --out model/card.json",
         "convert tracks --audio audio --out audio/clip2.flac",
         "convert tracks --kind tags --out tracks/clip1.txt",
         "convert tracks --format audacity --out tracks",

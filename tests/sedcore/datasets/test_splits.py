@@ -66,3 +66,10 @@ def test_clips_keep_their_side_as_data_grows_and_a_rare_class_is_trained_on():
     assert sides.assign(*grown)[1] == after[:-1]
     with pytest.raises(InputError, match="too few"):
         LastingSplit().assign(*corpus_of({i: i for i in range(8)}))
+
+
+def test_a_recording_that_was_trained_on_does_not_use_up_a_place_among_the_held_out():
+    clips = PAIRS[24:56]
+    split = LastingSplit(trained={"tape 13", "tape 25", "tape 27"})
+    _, held_out = split.assign(clips, tagged(clips))
+    assert len(held_out) >= 5 and {clip.source for clip in held_out}.isdisjoint(split.trained)

@@ -11,8 +11,10 @@ from conftest import invoke
 from sedcore.base.errors import InputError
 from sedcore.labels.read import read_labels
 from seqsed.operations import detect
-from seqsed.operations.base import perform
+from seqsed.operations.base import Executor, Observer, perform
+from seqsed.operations.base.executor import BusyError
 from seqsed.operations.steps import batch
+from seqsed.storage import journal
 
 
 @pytest.fixture
@@ -114,3 +116,27 @@ def test_a_released_inboxes_corrected_table_stays(run):
     )
     with pytest.raises(InputError, match="no record"):
         run("audio", out="inbox.tsv")
+
+
+def test_a_compacted_journal_keeps_every_row(run, heard, monkeypatch):
+    monkeypatch.setattr(journal, "MOST_PARTS", 1)
+    for clip in "123":
+        arrive(clip, f"A/{clip}.wav")
+        found = run("A")
+        Path(f"A/{clip}.wav").unlink()
+    assert found == {f"{clip}.wav": heard[clip] for clip in "123"}
+    assert len(list(Path("found.tsv.inbox").glob("*.json"))) == 1
+
+
+def test_a_scheduled_run_gives_up_its_turn_on_a_busy_output(tmp_path):
+    class Impatient(Observer):
+        def say(self, text):
+            pytest.fail(text)
+
+    out = tmp_path / "found.tsv"
+    with (
+        Executor(Observer()).turn(out),
+        pytest.raises(BusyError),
+        Executor(Impatient(), may_skip=True).turn(out),
+    ):
+        pytest.fail("two runs have the output")

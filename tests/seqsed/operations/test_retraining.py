@@ -2,7 +2,9 @@
 
 import json
 import random
+import shutil
 from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,6 +13,8 @@ from sedcore.audio.store import ArrayStore
 from sedcore.base.errors import InputError
 from sedcore.labels.table import ClipLabels, Event, LabelKind, reduce_table
 from sedcore.models.drift import Heard, Profile, drift
+from seqsed.operations import retrain
+from seqsed.operations.base import Executor, Observer
 from seqsed.operations.steps.gate import Champion, judge
 from seqsed.storage.registry import Registry, Version, model_folder
 
@@ -138,7 +142,25 @@ def test_promotions_from_many_processes_all_land(registry):
     assert sorted(registry.read().champions) == list(range(1, 13))
 
 
-def test_a_fopromotion_folder_or_a_later_format_is_refused(registry, tmp_path):
+def test_a_challenger_is_judged_on_unseen_clips_and_a_run_that_waited_plans_again(
+    workspace, corpus, monkeypatch
+):
+    trained = []
+
+    def train_job(job, out, *_):
+        trained.append({clip.name for clip in job.clips})
+        shutil.copytree("model", out)
+
+    monkeypatch.setattr(retrain, "train_job", train_job)
+    data = {"audio": corpus / "test/audio", "labels": corpus / "test/sequence.tsv"}
+    plans = [retrain.plan(retrain.Request(**data, registry="new")) for _ in range(2)]
+    first, second = (retrain.run(plan, Executor(Observer()), Observer()) for plan in plans)
+    assert first.version.promoted and second.message.startswith("Nothing new: version 1")
+    judged_on = set(json.loads(Path("new/versions/0001/held-out.json").read_bytes()))
+    assert len(judged_on) >= 5 and len(trained[0] | judged_on) == len(trained[0]) + len(judged_on) == 30
+
+
+def test_a_foreign_folder_or_a_later_format_is_refused(registry, tmp_path):
     with pytest.raises(InputError, match="did not write"):
         Registry(tmp_path).create()
     (registry.folder / "registry.json").write_text(json.dumps({"format_version": 99}))

@@ -8,7 +8,7 @@ from scipy.special import expit, logit
 
 from sedcore.alignment.clips import Events
 from sedcore.models.decoding.durations import LONGEST, fit_durations, fit_gaps
-from sedcore.models.decoding.events import CERTAINTY, FrameScores
+from sedcore.models.decoding.events import FrameScores
 
 # An event counts as squeezed if it has under this share of its class's usual length, taken as a high
 # quantile because many may be. Each factor of e further under it costs so many nats.
@@ -18,6 +18,7 @@ LENGTH_BLUR = 0.15
 MOST_SQUEEZED_SHARE = 0.2
 # The log-odds that a frame keeps the label that it had. Only clear evidence then moves a boundary.
 INERTIA = 1.5
+CERTAINTY = 1e-4
 
 
 class Priors:
@@ -54,13 +55,13 @@ class Priors:
 
         The scores lean towards the clip's `earlier` alignment, if it has one.
         """
-        which, active = scores.which - self._log_frame_shares, scores.active
+        class_logits, active = scores.class_logits - self._log_frame_shares, scores.active
         odds = logit(scores.probabilities.clip(CERTAINTY, 1 - CERTAINTY)) - self._log_clip_shares
         if earlier is not None:
-            was = np.zeros(which.shape, np.float32)
+            was = np.zeros(class_logits.shape, np.float32)
             for start, end, label in earlier.round().astype(int):
                 was[start:end, label] = 1
             sounded = was.max(axis=1)
-            which = which + INERTIA * (was - sounded[:, None])
+            class_logits = class_logits + INERTIA * (was - sounded[:, None])
             active, odds = active + INERTIA * (2 * sounded - 1), odds + INERTIA * (2 * was - 1)
-        return replace(scores, which=which, active=active, probabilities=expit(odds))
+        return replace(scores, class_logits=class_logits, active=active, probabilities=expit(odds))

@@ -1,4 +1,4 @@
-"""Giving times to the labels of audio files."""
+"""Forced alignment of audio files by a trained model."""
 
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
@@ -17,7 +17,7 @@ from sedcore.models.model import Features, Model
 
 def whole_features(model: Model, path: Path, seconds: float, channel: int | None = None) -> Features:
     samples = stream_audio(path, sample_rate=model.clock.sample_rate, channel=channel)
-    return Features(torch.from_numpy(np.concatenate(list(feature_blocks(model.extractor, samples)))), seconds)
+    return Features(torch.from_numpy(np.concatenate(list(feature_blocks(model.front_end, samples)))), seconds)
 
 
 def align_files(
@@ -28,7 +28,17 @@ def align_files(
     *,
     channel: int | None = None,
 ) -> tuple[LabelTable, list[str]]:
-    """Each labelled file's timed labels, the least confident first, and why any file was skipped."""
+    """Forced alignment of audio files: timed labels, the least confident first, and why any was skipped.
+
+    Args:
+        paths: The files, by the names that `labels` gives them.
+        labels: Of any kind. Times are dropped, and only the order of their boundaries is kept.
+        on_progress: Is given the share of the files that is done.
+        channel: The channel to read, from 1. By default all are mixed.
+
+    Example:
+        >>> timed, skipped = align_files(model, find_audio(Path("audio")), read_labels(Path("order.tsv")))
+    """
     labels = {
         name: given.reduced_to(LabelKind.BOUNDARIES) if given.kind is LabelKind.TIMED else given
         for name, given in labels.items()

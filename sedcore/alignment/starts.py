@@ -1,16 +1,18 @@
 """First alignments that need no network. Each suits another kind of audio."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
 
+from sedcore.alignment.aligners import ALIGNERS
 from sedcore.alignment.boundaries import snapped
 from sedcore.alignment.clips import QUIET_QUANTILE, Events, OrderedClip
 from sedcore.alignment.gaussian import viterbi_training
 from sedcore.alignment.onsets import onset_alignment
 from sedcore.alignment.peaks import peak_alignments
+from sedcore.features.kinds import imported
 
 EASY_SHARE = 2 / 3
 # More rounds fit the audio better and the boundaries worse, as states take from their neighbours.
@@ -22,6 +24,10 @@ class Starts:
 
     def __init__(self, clips: Sequence[OrderedClip], class_count: int) -> None:
         self.clips, self.class_count = clips, class_count
+
+    def align(self, name: str) -> dict[int, Events]:
+        """Run one of `ALIGNERS`."""
+        return imported(ALIGNERS[name])(self)
 
     @cached_property
     def _easy_peaks(self) -> dict[int, Events]:
@@ -51,14 +57,6 @@ class Starts:
     def _refined(self, start: dict[int, Events], rounds: int) -> dict[int, Events]:
         alignments = viterbi_training(self.clips, start, self.class_count, rounds)
         return {index: snapped(self.clips[index].decibels, events) for index, events in enumerate(alignments)}
-
-
-STARTS: dict[str, Callable[[Starts], dict[int, Events]]] = {
-    "peaks-hmm": Starts.peaks_hmm,
-    "peaks": Starts.peaks,
-    "even-hmm": Starts.even_hmm,
-    "onsets": Starts.onsets,
-}
 
 
 def _evenly(clip: OrderedClip) -> Events:

@@ -1,1 +1,1 @@
-"""Log-mel and CQT features."""
+"""Front ends: from waveforms to spectrograms in decibels."""

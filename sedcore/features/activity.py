@@ -11,10 +11,12 @@ NOISE_MARGIN_DB = 4.0
 RISE_EXPONENT = 0.5
 
 
-def band_floor(decibels: np.ndarray) -> np.ndarray:
-    """Each band's noise floor. `decibels` has shape (frames, bands)."""
-    sample = np.sort(decibels[:: max(1, len(decibels) // FLOOR_FRAMES)].astype(np.float32), axis=0)
-    return sample[int(len(sample) * FLOOR_QUANTILE)]
+def band_floor(
+    decibels: np.ndarray, quantile: float = FLOOR_QUANTILE, frames: int = FLOOR_FRAMES
+) -> np.ndarray:
+    """Each band's noise floor: a `quantile` of about so many `frames` of `decibels`, (frames, bands)."""
+    sample = np.sort(decibels[:: max(1, len(decibels) // frames)].astype(np.float32), axis=0)
+    return sample[int(len(sample) * quantile)]
 
 
 def _rise(decibels: np.ndarray) -> np.ndarray:

@@ -5,30 +5,25 @@ import librosa.filters
 import numpy as np
 import scipy.signal
 
-from sedcore.features.settings import FeatureSettings
+from sedcore.features.settings import CqtSettings, FeatureSettings
 
 HALVING_TAPS = 127
 CQT_SPARSITY = 0.01
 
 
-def design_filters(settings: FeatureSettings) -> dict[str, np.ndarray]:
-    filters = _mel_filters(settings) if settings.kind == "log-mel" else _cqt_filters(settings)
-    return {name: np.ascontiguousarray(values, np.float32) for name, values in filters.items()}
-
-
-def _mel_filters(settings: FeatureSettings) -> dict[str, np.ndarray]:
+def mel_filters(settings: FeatureSettings) -> dict[str, np.ndarray]:
     window = scipy.signal.get_window(settings.window, settings.window_samples)
     mel = librosa.filters.mel(
         sr=settings.sample_rate,
         n_fft=settings.fft_size,
         n_mels=settings.bands,
         fmin=settings.min_hz,
-        fmax=settings.top_mel_hz,
+        fmax=settings.top_hz,
     )
     return {"window": librosa.util.pad_center(window, size=settings.fft_size), "mel": mel.T}
 
 
-def _cqt_filters(settings: FeatureSettings) -> dict[str, np.ndarray]:
+def cqt_filters(settings: CqtSettings) -> dict[str, np.ndarray]:
     """For each octave from the top, a (taps, 2 * bins) matrix from samples to real and imaginary parts."""
     bins = settings.octave_bins
     hertz = librosa.cqt_frequencies(settings.bands, fmin=settings.lowest_cqt_hz, bins_per_octave=bins)

@@ -1,20 +1,21 @@
-"""The model card: all of a model but its weights."""
+"""The model card: all of a model but its weights, with every number that shapes its detections."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from sedcore.base.errors import InputError
 from sedcore.base.settings import Settings, read_stored
+from sedcore.features.settings import AnyFeatures
 from sedcore.labels.table import LabelKind
+from sedcore.models.decoding.settings import AnyDecoder
 from sedcore.models.drift import Profile
-from sedcore.training.progress import Progress
-from sedcore.training.recipes.choose import Choice
-from sedcore.training.recipes.schema import Recipe
+from sedcore.models.history import Choice, Progress
+from sedcore.models.migration import migrated_card
+from sedcore.models.networks.settings import AnyNetwork, NetworkSettings, OutputLayout
 
 CARD_FILE = "card.json"
-# Format 2 adds settings whose defaults are what format 1 did, so both are read alike.
 FORMAT_VERSION = 2
 
 
@@ -25,22 +26,52 @@ class TrainingData(Settings):
     unlabelled_clips: int
     seconds: float
     label_kinds: dict[LabelKind, int]
-    doubted: list[str] = Field(description="Clips left out because their labels fit the audio badly")
+    suspected_label_noise: list[str] = Field(description="Clips left out, as their labels fit them badly")
+
+
+class RecordedRecipe(Settings, extra="allow"):
+    """The recipe that trained a model. What only training reads is kept as plain JSON."""
+
+    name: str
+    adapts: bool
+    features: AnyFeatures
+    network: AnyNetwork
+    stages: list[dict[str, Any]] = Field(min_length=1)
+    decoder: AnyDecoder
 
 
 class ModelCard(Settings):
     format_version: int = FORMAT_VERSION
     weights: str = Field("", pattern=r"^[\w.-]*$")
     classes: list[str]
-    recipe: Recipe
+    recipe: RecordedRecipe
+    layout: OutputLayout
     choices: list[Choice]
     data: TrainingData
     validation: dict[str, Any] = {}
     profile: Profile | None = Field(None, description="Of a sample of the training clips, to measure drift")
     history: dict[str, Progress]
 
+    @property
+    def network(self) -> NetworkSettings:
+        """The recipe's, with the changes of its last stage."""
+        return self.recipe.network.changed(self.recipe.stages[-1].get("network", {}), f"{CARD_FILE}: network")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _migrated(cls, values: Any) -> Any:
+        is_first_format = isinstance(values, dict) and values.get("format_version") == 1
+        return migrated_card(values) if is_first_format else values
+
+    @model_validator(mode="after")
+    def _decoder_suits_network(self) -> Self:
+        if self.layout not in self.recipe.decoder.layouts:
+            raise ValueError(f"the {self.recipe.decoder.kind} decoder cannot read {self.layout} outputs")
+        return self
+
 
 def read_card(folder: Path) -> ModelCard:
+    """The card of the model in `folder`, in the present format."""
     path = folder / CARD_FILE
     if not path.is_file():
         cause = f"not a model folder: it has no {CARD_FILE}" if folder.exists() else "no such folder"

@@ -18,7 +18,7 @@ ALLOWED_SHIFT, SHIFT_BY_CHANCE = 0.8, 3.0
 TOTAL_FACTOR, CLASS_FACTOR, RATE_BY_CHANCE = 2.0, 4.0, 4.0
 
 
-class Heard(NamedTuple):
+class DetectionResult(NamedTuple):
     """One recording: its events, its length, and its mean decibels in `BAND_GROUPS` groups of bands.
 
     `warning` says why some of its events may be missing.
@@ -47,16 +47,16 @@ class Profile(Settings):
     events: dict[str, int]
 
     @classmethod
-    def of(cls, recordings: Sequence[Heard]) -> Profile:
-        spectra = np.array([heard.spectrum for heard in recordings])
+    def of(cls, recordings: Sequence[DetectionResult]) -> Profile:
+        spectra = np.array([result.spectrum for result in recordings])
         level = spectra.mean(axis=1, keepdims=True)
         values = np.hstack([level, spectra - level])
         return cls(
             files=len(recordings),
-            seconds=sum(heard.seconds for heard in recordings),
+            seconds=sum(result.seconds for result in recordings),
             means=values.mean(axis=0).round(2).tolist(),
             spreads=values.std(axis=0).round(2).tolist(),
-            events=dict(sorted(Counter(c for heard in recordings for c in heard.found.labels).items())),
+            events=dict(sorted(Counter(c for result in recordings for c in result.found.labels).items())),
         )
 
 

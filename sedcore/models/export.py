@@ -23,14 +23,14 @@ class _WaveformToScores(nn.Module):
 
     def forward(self, waveform: Tensor) -> Tensor:
         # Rounded as in the feature store, which is what the network learned from.
-        return self.model.frame_scores(self.model.network(self.model.extractor(waveform).half().float()))
+        return self.model.frame_scores(self.model.network(self.model.front_end(waveform).half().float()))
 
 
 def export_onnx(model: Model, path: Path, guard: Guard) -> None:
     """The graph maps `waveform`, shape (clips, samples), to `scores`, shape (clips, frames, classes)."""
     guard.check(path)
     recipe = model.card.recipe
-    if (recipe.network.kind, recipe.features.kind) != ("frame-net", "log-mel"):
+    if not (model.card.network.exports_to_onnx and recipe.features.exports_to_onnx):
         raise InputError(
             f"only models of the auto recipe, on log-mel features, export; this is {recipe.name}"
         )

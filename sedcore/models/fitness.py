@@ -1,13 +1,11 @@
 """Whether a recording holds what a model listens to."""
 
-import math
 from collections.abc import Sequence
 
 from sedcore.audio.read import MonoStream
-from sedcore.features.settings import FeatureSettings
 from sedcore.labels.table import ClipLabels
 from sedcore.models.card import ModelCard
-from sedcore.models.drift import BAND_GROUPS, Heard
+from sedcore.models.drift import BAND_GROUPS, DetectionResult
 
 # Audio may lack the top of a model's range, as 44.1 kHz does for 48 kHz.
 NEEDED_SHARE = 0.85
@@ -17,21 +15,21 @@ CLIFF_DB, CLIFF_GROUPS = 35.0, 3
 MIXED_SPREAD_DB = 15.0
 
 
-def vetted(heard: Heard, audio: MonoStream, card: ModelCard) -> Heard:
-    """`heard`, with a warning if the audio, which has been read to its end, cannot give a whole result."""
+def vetted(result: DetectionResult, audio: MonoStream, card: ModelCard) -> DetectionResult:
+    """`result`, with a warning if the audio, which has been read to its end, cannot give a whole result."""
     if audio.is_constant:
         warning = f"{audio.source}: holds no sound, only a constant level, as from a dead microphone"
-        return heard._replace(found=ClipLabels.timed([]), warning=warning)
+        return result._replace(found=ClipLabels.timed([]), warning=warning)
     features, needed = card.recipe.features, _groups_in_training(card)
     # The last group that the training audio had may have been only partly there.
-    top_hz = _band_hz(features, 1 if needed == BAND_GROUPS else (needed - 1) / BAND_GROUPS)
+    top_hz = features.band_hz(1 if needed == BAND_GROUPS else (needed - 1) / BAND_GROUPS)
     if audio.native_rate / 2 < NEEDED_SHARE * top_hz:
         cause = f"at {audio.native_rate / 1000:g} kHz it holds nothing over {audio.native_rate / 2000:g} kHz"
-    elif card.profile and (held := _groups_held(heard.spectrum, card.profile.means[1:], needed)) < needed:
-        cause = f"it holds nothing over about {_band_hz(features, (held + 1) / BAND_GROUPS) / 1000:.1f} kHz"
+    elif card.profile and (held := _groups_held(result.spectrum, card.profile.means[1:], needed)) < needed:
+        cause = f"it holds nothing over about {features.band_hz((held + 1) / BAND_GROUPS) / 1000:.1f} kHz"
     else:
-        return heard
-    return heard._replace(
+        return result
+    return result._replace(
         warning=f"part of {audio.source}: it lacks bands that the model needs, "
         f"up to {top_hz / 1000:.1f} kHz; {cause}"
     )
@@ -60,17 +58,3 @@ def _groups_held(levels: Sequence[float], training: Sequence[float], needed: int
         if below - change[group] > CLIFF_DB / 2 and below - max(change[group + 1 :]) > CLIFF_DB:
             return group
     return needed
-
-
-def _band_hz(features: FeatureSettings, share: float) -> float:
-    """The frequency that lies `share` of the way up the bands."""
-    if features.kind == "cqt":
-        return features.lowest_cqt_hz * 2 ** (share * (features.bands - 1) / features.octave_bins)
-    low, high = map(_mel, (features.min_hz, features.top_mel_hz))
-    mel = low + share * (high - low)
-    return mel * 200 / 3 if mel < 15 else 1000 * 6.4 ** ((mel - 15) / 27)
-
-
-def _mel(hertz: float) -> float:
-    """Slaney's scale, as librosa has it. Importing that would take longer than detecting."""
-    return 3 * hertz / 200 if hertz < 1000 else 15 + 27 * math.log(hertz / 1000, 6.4)

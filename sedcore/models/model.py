@@ -17,68 +17,83 @@ from sedcore.base.devices import pick_device
 from sedcore.base.errors import InputError, refuse
 from sedcore.base.files import claim_folder, file_digest, json_bytes, write_bytes
 from sedcore.base.outputs import Guard
-from sedcore.features.extract import Extractor
+from sedcore.features.extract import build_front_end
 from sedcore.labels.table import ClipLabels, Event, LabelKind
-from sedcore.models.card import CARD_FILE, ModelCard, read_card
+from sedcore.models.card import CARD_FILE, ModelCard, RecordedRecipe, read_card
 from sedcore.models.decoding.alignment import align_clip
-from sedcore.models.decoding.events import Evidence, FrameScores, decode_events
+from sedcore.models.decoding.base import Decoder
+from sedcore.models.decoding.events import Evidence
+from sedcore.models.decoding.settings import DECODERS, DecoderSettings
 from sedcore.models.decoding.spans import Decoded
-from sedcore.models.networks.base import FrameOutput, Network
-from sedcore.models.networks.build import build_network
-from sedcore.models.networks.frame_net import FrameNet, Heads
+from sedcore.models.migration import migrated_name
+from sedcore.models.networks.base import FrameOutput, build_network
 from sedcore.models.networks.inference import frame_outputs
-from sedcore.training.recipes.load import apply_changes
-from sedcore.training.recipes.schema import Recipe
-from seqsed.storage.registry import model_folder
+from sedcore.models.overrides import apply_changes
 
 BATCH_CLIPS, BATCH_ROWS = 16, 80_000
 
 
 class Features(NamedTuple):
+    """One clip: `decibels` of shape (frames, bands), and the length of its audio."""
+
     decibels: Tensor
     seconds: float
 
 
 class Model(nn.Module):
-    def __init__(self, card: ModelCard, extractor: Extractor, network: Network) -> None:
+    """A front end, a network and a decoder, built from a card and weights whose names start with theirs.
+
+    A front end with no weights designs its filters. `clock` is the time base of the output frames.
+    """
+
+    def __init__(self, card: ModelCard, weights: Mapping[str, Tensor]) -> None:
         super().__init__()
-        self.card, self.extractor, self.network = card, extractor, network
-        self.clock = card.recipe.features.clock.strided(network.stride)
+        features, decoder, class_count = card.recipe.features, card.recipe.decoder, len(card.classes)
+        self.card, self.clock = card, features.clock.strided(card.network.stride)
+        self.front_end = build_front_end(features, _part(weights, "front_end.") or None)
+        self.network = build_network(card.network, features.bands, card.layout.width(class_count))
+        self.network.load_state_dict(_part(weights, "network."))
+        self.decoder: Decoder[DecoderSettings] = DECODERS[decoder.kind].build(
+            decoder, class_count, self.clock, _part(weights, "decoder.")
+        )
         self._is_precise = False
         self.eval()
 
     @classmethod
     def load(cls, folder: Path, *, device: str = "auto", changes: Sequence[str] = ()) -> Model:
-        """A model or a registry's champion. `changes` may touch the decoder only."""
-        folder = model_folder(folder)
+        """Open a saved model.
+
+        Args:
+            folder: Holds `card.json` and the weights.
+            device: `auto`, or a device as torch names it.
+            changes: Overrides of the decoder's settings.
+
+        Example:
+            >>> model = Model.load(Path("model"), changes=["decoder.event_bonus=4"])
+        """
         card = read_card(folder)
-        if changes:
-            refuse(
-                [
-                    f"--set {c}: only decoder settings can change"
-                    for c in changes
-                    if not c.startswith("decoder.")
-                ]
-            )
-            recipe = Recipe.parse(apply_changes(card.recipe.model_dump(), changes), "--set")
-            card = card.model_copy(update={"recipe": recipe})
+        refuse(
+            [f"--set {c}: only decoder settings can change" for c in changes if not c.startswith("decoder.")]
+        )
+        recipe = RecordedRecipe.parse(apply_changes(card.recipe.model_dump(), changes), "--set")
+        card = ModelCard.parse(dict(card, recipe=recipe), "--set")
         try:
             weights = safetensors.torch.load_file(folder / card.weights)
-            prefix = "extractor."
-            filters = {
-                name.removeprefix(prefix): weights[name] for name in weights if name.startswith(prefix)
-            }
-            network = build_network(card.recipe, card.recipe.fits[-1], len(card.classes))
-            model = cls(card, Extractor(card.recipe.features, filters), network)
-            model.load_state_dict(weights)
-        except OSError, RuntimeError, safetensors.SafetensorError:
+            model = cls(card, {migrated_name(name): tensor for name, tensor in weights.items()})
+        except OSError, RuntimeError, AttributeError, safetensors.SafetensorError:
             raise InputError(f"{folder / card.weights}: is missing, damaged or not this card's") from None
         return model.to(pick_device(device))
+
+    def tune_decoder(self, settings: DecoderSettings) -> None:
+        """Decode with other settings of the same kind, and record them in the card."""
+        self.decoder.settings = settings
+        recipe = self.card.recipe.model_copy(update={"decoder": settings})
+        self.card = self.card.model_copy(update={"recipe": recipe})
 
     def save(self, folder: Path) -> ModelCard:
         """The card names its weights and is written last, so a crash leaves the earlier model whole."""
         unnamed = claim_folder(folder) / ".weights"
-        save_weights(unnamed, weights_of(self))
+        save_weights(unnamed, self.state_dict())
         weights = unnamed.replace(folder / f"weights-{file_digest(unnamed)[:12]}.safetensors")
         self.card = self.card.model_copy(update={"weights": weights.name})
         # The caller has checked the folder. Recorded as it is written, the card stays ours after a crash.
@@ -101,7 +116,7 @@ class Model(nn.Module):
 
     def features(self, samples: np.ndarray) -> Tensor:
         """Decibels, shape (frames, bands), of mono samples at the model's rate, rounded as in the store."""
-        return torch.from_numpy(self.extractor.rows(samples))
+        return torch.from_numpy(self.front_end.rows(samples))
 
     def frame_outputs(self, features: Sequence[Tensor]) -> FrameOutput:
         """The network's outputs for clips of one length, on the CPU."""
@@ -116,13 +131,18 @@ class Model(nn.Module):
     def detect(
         self, clips: Iterable[Features], *, with_scores: bool = False
     ) -> Iterator[tuple[ClipLabels, Tensor | None]]:
-        """Each clip's events and, if asked, its frame scores."""
+        """Each clip's events in seconds and, if asked, its frame scores, shape (frames, classes).
+
+        Example:
+            >>> clip = Features(model.features(samples), len(samples) / model.clock.sample_rate)
+            >>> ((found, _),) = model.detect([clip])
+        """
         for output, seconds in self.batched_outputs(clips):
             scores = list(self.frame_scores(output)) if with_scores else [None] * len(seconds)
             yield from zip(map(self.labels, self.decode(output), seconds, strict=True), scores, strict=True)
 
     def align(self, clips: Iterable[Features], given: Iterable[ClipLabels]) -> Iterator[ClipLabels]:
-        """Each clip's given labels with times, and a confidence that they are right."""
+        """Forced alignment: each clip's `given` labels with times, and a confidence that they are right."""
         for (evidence, seconds), labels in zip(self.evidence(clips), given, strict=False):
             alignment = align_clip(evidence, labels, self.card.classes)
             yield replace(self.labels(alignment.decoded, seconds), confidence=alignment.confidence)
@@ -130,48 +150,23 @@ class Model(nn.Module):
     def evidence(self, clips: Iterable[Features]) -> Iterator[tuple[Evidence, float]]:
         """What the search decoder reads of each clip, with the clip's length."""
         for output, seconds in self.batched_outputs(clips):
-            yield from zip(map(self._evidence, output.logits), seconds, strict=True)
+            yield from zip(map(self.decoder.evidence, output.logits), seconds, strict=True)
 
     def stored(self, clips: Sequence[Clip], work: Path) -> Iterator[Features]:
+        """The clips' features, from the store under `work`."""
         settings = self.card.recipe.features
         store = settings.store(work)
         return (Features(torch.tensor(settings.rows_of(clip, store)), clip.seconds) for clip in clips)
 
     def decode(self, output: FrameOutput) -> list[Decoded]:
-        decoder = self.card.recipe.decoder
-        # SciPy and scikit-learn are slow to import, which the default decoder need not wait for.
-        match decoder.kind:
-            case "search":
-                return [decode_events(self._evidence(logits)) for logits in output.logits]
-            case "cluster":
-                from sedcore.models.decoding.clustering import decode_by_clustering
-
-                return decode_by_clustering(output, decoder)
-            case "threshold":
-                from sedcore.models.decoding.threshold import decode_by_threshold
-
-                clips = self.frame_scores(output).numpy()
-                return [decode_by_threshold(scores, decoder, self.clock.frame_seconds) for scores in clips]
+        return self.decoder.decode(output)
 
     def frame_scores(self, output: FrameOutput) -> Tensor:
         """Each class's probability in each frame, shape (clips, frames, classes)."""
-        match self.card.recipe.decoder.kind:
-            case "search":
-                return Heads.of(output.logits).class_probabilities()
-            case "cluster":
-                return output.logits.softmax(-1)[..., 1:]
-            case "threshold":
-                return output.logits[..., : len(self.card.classes)].sigmoid()
-
-    def _evidence(self, logits: Tensor) -> Evidence:
-        decoder = self.card.recipe.decoder
-        if not (isinstance(self.network, FrameNet) and decoder.kind == "search"):
-            raise InputError(f"a {self.card.recipe.name} model cannot align; train one with --recipe auto")
-        return Evidence(
-            FrameScores.of(logits, self.network), self.network.durations.numpy(force=True), decoder
-        )
+        return self.decoder.frame_scores(output.logits)
 
     def labels(self, decoded: Decoded, seconds: float) -> ClipLabels:
+        """From frames and class numbers to seconds and names, for a clip that lasts `seconds`."""
         classes = self.card.classes
         events = []
         for span in sorted(decoded.spans, key=lambda span: span.start):
@@ -181,9 +176,9 @@ class Model(nn.Module):
         return ClipLabels(LabelKind.TIMED, tuple(events), spikes)
 
 
-def weights_of(module: nn.Module) -> dict[str, Tensor]:
-    return {name: tensor.cpu().contiguous() for name, tensor in module.state_dict().items()}
+def _part(weights: Mapping[str, Tensor], prefix: str) -> dict[str, Tensor]:
+    return {name.removeprefix(prefix): tensor for name, tensor in weights.items() if name.startswith(prefix)}
 
 
 def save_weights(path: Path, weights: Mapping[str, Tensor]) -> None:
-    write_bytes(path, safetensors.torch.save(dict(weights)))
+    write_bytes(path, safetensors.torch.save({name: t.cpu().contiguous() for name, t in weights.items()}))

@@ -12,28 +12,33 @@ from sedcore.audio.survey import Clip
 from sedcore.base.errors import InputError
 from sedcore.features.excerpts import Place, overlapping, stitch
 from sedcore.labels.table import ClipLabels, LabelTable
-from sedcore.models.drift import Heard, spectrum_of
+from sedcore.models.drift import DetectionResult, spectrum_of
 from sedcore.models.fitness import vetted
 from sedcore.models.model import Features, Model
-from sedcore.models.networks.inference import WINDOW_STEP
-
-# In output frames. Both are whole steps of the network's windows, so neighbours agree where they overlap.
-CORE, MARGIN = 20 * WINDOW_STEP, WINDOW_STEP
 
 type Excerpts = Iterable[tuple[Features, Place]]
 type OnScores = Callable[[str, np.ndarray, float], None]
 
 
+def _overlapping(
+    model: Model, blocks: Iterable[np.ndarray], frame: int
+) -> Iterator[tuple[np.ndarray, Place]]:
+    """Excerpts of `blocks`, which have `frame` rows for each output frame."""
+    # Cores and margins are whole steps of the windows, so that overlapping excerpts agree.
+    step = model.network.windows.step * frame
+    return overlapping(blocks, model.network.windows.excerpt_steps * step, step)
+
+
 def sample_excerpts(model: Model, blocks: Iterable[np.ndarray]) -> Excerpts:
-    """From mono samples at the model's rate."""
+    """Overlapping excerpts' features and places in seconds, from blocks of mono samples at the model's rate."""
     rate, hop = model.clock.sample_rate, model.clock.hop
-    for samples, place in overlapping(blocks, CORE * hop, MARGIN * hop):
+    for samples, place in _overlapping(model, blocks, hop):
         yield Features(model.features(samples), len(samples) / rate), place.scaled(1 / rate)
 
 
 def _stored_excerpts(model: Model, rows: np.ndarray, seconds: float) -> Excerpts:
     stride, row_seconds = model.network.stride, model.card.recipe.features.clock.frame_seconds
-    for part, place in overlapping([rows], CORE * stride, MARGIN * stride):
+    for part, place in _overlapping(model, [rows], stride):
         place = place.scaled(row_seconds)
         length = seconds - place.start if place.is_last else len(part) * row_seconds
         yield Features(torch.tensor(part), length), place
@@ -41,8 +46,8 @@ def _stored_excerpts(model: Model, rows: np.ndarray, seconds: float) -> Excerpts
 
 def detect_recordings(
     model: Model, recordings: Iterable[tuple[str, Excerpts]], on_scores: OnScores | None = None
-) -> Iterator[tuple[str, Heard | InputError]]:
-    """What is heard in each named recording, or why it cannot be read.
+) -> Iterator[tuple[str, DetectionResult | InputError]]:
+    """The detection result of each named recording, or why it cannot be read.
 
     `on_scores` gets each recording's name, frame scores and length.
     """
@@ -53,9 +58,8 @@ def detect_recordings(
         for name, excerpts in recordings:
             try:
                 for features, place in excerpts:
-                    waiting.append(
-                        (name, place, features.seconds, spectrum_of(features.decibels.numpy(force=True)))
-                    )
+                    spectrum = spectrum_of(features.decibels.numpy(force=True))
+                    waiting.append((name, place, features.seconds, spectrum))
                     yield features
             except InputError as error:
                 faults.append((name, error))
@@ -75,28 +79,42 @@ def detect_recordings(
         if place.is_last:
             if on_scores:
                 on_scores(name, np.concatenate(scores), place.start + seconds)
-            yield name, Heard(stitch(parts), place.start + seconds, np.mean(spectra, 0).tolist())
+            yield name, DetectionResult(stitch(parts), place.start + seconds, np.mean(spectra, 0).tolist())
         while faults:
             yield faults.popleft()
     yield from faults
 
 
-def hear_stored(model: Model, clips: Sequence[Clip], work: Path) -> dict[str, Heard]:
+def stored_results(model: Model, clips: Sequence[Clip], work: Path) -> dict[str, DetectionResult]:
     """For clips whose features are in the store under `work`."""
     settings = model.card.recipe.features
     store = settings.store(work)
     recordings = ((c.name, _stored_excerpts(model, settings.rows_of(c, store), c.seconds)) for c in clips)
-    return {name: heard for name, heard in detect_recordings(model, recordings) if isinstance(heard, Heard)}
+    return {
+        name: result
+        for name, result in detect_recordings(model, recordings)
+        if isinstance(result, DetectionResult)
+    }
 
 
 def detect_stored(model: Model, clips: Sequence[Clip], work: Path) -> LabelTable:
-    return {name: heard.found for name, heard in hear_stored(model, clips, work).items()}
+    return {name: result.found for name, result in stored_results(model, clips, work).items()}
 
 
 def detect_files(
     model: Model, paths: Mapping[str, Path], on_scores: OnScores | None = None, *, channel: int | None = None
-) -> Iterator[tuple[str, Heard | InputError]]:
+) -> Iterator[tuple[str, DetectionResult | InputError]]:
+    """Detect events in audio files of any length. Yields each name with its result, or why it has none.
+
+    Args:
+        paths: The files, by the names that their results get.
+        on_scores: Is given each file's name, its frame scores, shape (frames, classes), and its seconds.
+        channel: The channel to read, from 1. By default all are mixed.
+
+    Example:
+        >>> dict(detect_files(model, {"dawn": Path("dawn.wav")}))["dawn"].found.events
+    """
     streams = {name: MonoStream(path, model.clock.sample_rate, channel) for name, path in paths.items()}
     recordings = ((name, sample_excerpts(model, streams[name].of_file(paths[name]))) for name in paths)
     for name, result in detect_recordings(model, recordings, on_scores):
-        yield name, vetted(result, streams[name], model.card) if isinstance(result, Heard) else result
+        yield name, result if isinstance(result, InputError) else vetted(result, streams[name], model.card)

@@ -5,7 +5,7 @@ import math
 import torch
 from torch import Tensor
 
-from sedcore.training.recipes.schema import Augmentation
+from sedcore.training.settings import Augmentation
 
 EQUALISER_RIPPLES = 4
 BACKGROUND_COLOUR = Augmentation(equaliser_db=3, shift=0.1)

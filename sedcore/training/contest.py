@@ -3,9 +3,10 @@
 from collections.abc import Callable, Iterator, Mapping
 
 from sedcore.alignment.agreement import agreement
+from sedcore.alignment.aligners import ALIGNERS
 from sedcore.alignment.boundaries import labelling_habits, with_habits
 from sedcore.alignment.clips import Events, OrderedClip
-from sedcore.alignment.starts import STARTS, Starts
+from sedcore.alignment.starts import Starts
 from sedcore.labels.table import LabelKind
 from sedcore.training.cross_fitting import Candidate, Setup, is_better
 from sedcore.training.examples import Example
@@ -78,5 +79,5 @@ def _unled_alignments(setup: Setup, stage: AlignStage, by_network: Guess) -> Ite
     ]
     starts = Starts(clips, len(numbers))
     for name in stage.starts:
-        if name in STARTS:
-            yield name, {ordered[index]: events for index, events in STARTS[name](starts).items()}
+        if name in ALIGNERS:
+            yield name, {ordered[index]: events for index, events in starts.align(name).items()}

@@ -18,17 +18,15 @@ from sedcore.base.clock import Clock
 from sedcore.labels.table import ClipLabels, Event
 from sedcore.models.decoding.alignment import Alignment, align_clip
 from sedcore.models.decoding.events import Evidence, FrameScores, decode_events
-from sedcore.models.networks.frame_net import FrameNet
+from sedcore.models.decoding.settings import SearchSettings
+from sedcore.models.networks.base import build_network
 from sedcore.models.networks.inference import frame_outputs
+from sedcore.models.networks.settings import NetworkSettings
 from sedcore.training.examples import Example
 from sedcore.training.loop import Fit
 from sedcore.training.losses.frames import FrameLoss
-from sedcore.training.recipes.schema import (
-    FrameLossSettings,
-    FrameNetSettings,
-    SearchSettings,
-    TrainingSettings,
-)
+from sedcore.training.losses.settings import FrameLossSettings
+from sedcore.training.settings import TrainingSettings
 
 OBJECTIVE = FrameLossSettings(kind="frames", crop_frames=96, background_share=0.3, empty_share=0)
 ALIGNING = SearchSettings(frame_weight=0.2, frame_bonus=0, edge_weight=0.5)
@@ -54,7 +52,7 @@ class Setup:
     timed: Mapping[Example, Events]
     classes: Sequence[str]
     clock: Clock
-    network: FrameNetSettings
+    network: NetworkSettings
     training: TrainingSettings
     device: torch.device
 
@@ -74,11 +72,8 @@ class Candidate:
         self.overlap, self.fit, self.score = False, 0.0, 0.0
         self._halves = {example: index % 2 for index, example in enumerate(setup.examples)}
         torch.manual_seed(setup.training.seed)
-        bands = setup.examples[0].features.shape[1]
-        self._networks = [
-            FrameNet(setup.network, bands, len(setup.classes)).to(memory_format=torch.channels_last)
-            for _ in range(2)
-        ]
+        bands, outputs = setup.examples[0].features.shape[1], OBJECTIVE.layout.width(len(setup.classes))
+        self._networks = [build_network(setup.network, bands, outputs) for _ in range(2)]
 
     def learn(self) -> None:
         """Train each network further on its half, and on the timed clips."""
@@ -102,17 +97,20 @@ class Candidate:
     def judge(self) -> None:
         """Set `score`, from 0 to 1, and whether events may `overlap`.
 
-        The detections in unheard clips should match the clips' labels wherever those fit best, and
+        The detections in held-out clips should match the clips' labels wherever those fit best, and
         should also fall just where the alignment had them.
         """
         judges = self.setup.examples[: self.setup.judges]
-        heard = {example: self._hear(example) for example in judges}
+        scores = {example: self._held_out_scores(example) for example in judges}
         options = [
-            {e: events_of(decode_events(Evidence(heard[e], self.priors.durations, settings))) for e in judges}
+            {
+                e: events_of(decode_events(Evidence(scores[e], self.priors.durations, settings)))
+                for e in judges
+            }
             for settings in DETECTING
         ]
         forced = {
-            overlap: {e: events_of(self._align(e, heard[e], overlap, None).decoded) for e in judges}
+            overlap: {e: events_of(self._align(e, scores[e], overlap, None).decoded) for e in judges}
             for overlap in (False, True)
         }
         fits = {
@@ -129,16 +127,18 @@ class Candidate:
 
     def align(self, example: Example, earlier: Events | None) -> Alignment:
         """Leaning towards `earlier`, unless events overlap: it may have been made one at a time."""
-        return self._align(example, self._hear(example), self.overlap, None if self.overlap else earlier)
+        return self._align(
+            example, self._held_out_scores(example), self.overlap, None if self.overlap else earlier
+        )
 
     def realign(self) -> dict[Example, Alignment]:
         aligned = {example: self.align(example, self.events.get(example)) for example in self.setup.examples}
         self.events = {example: events_of(alignment.decoded) for example, alignment in aligned.items()}
         return aligned
 
-    def _hear(self, example: Example) -> FrameScores:
+    def _held_out_scores(self, example: Example) -> FrameScores:
         network = self._networks[1 - self._halves.get(example, 0)]
-        return FrameScores.of(frame_outputs(network, torch.tensor(example.features)[None]).logits[0], network)
+        return FrameScores.of(frame_outputs(network, torch.tensor(example.features)[None]).logits[0])
 
     def _align(
         self, example: Example, scores: FrameScores, overlap: bool, earlier: Events | None

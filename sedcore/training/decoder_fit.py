@@ -10,11 +10,11 @@ from sedcore.audio.sharding import first_within
 from sedcore.labels.chain import OVERLAPPING_SHARE, overlapping_share
 from sedcore.labels.table import LabelTable
 from sedcore.models.decoding.events import Evidence, decode_events
+from sedcore.models.decoding.settings import FITTED_DECODER_VALUES, SearchSettings
+from sedcore.models.history import Choice
 from sedcore.models.model import Model
 from sedcore.training.crops import event_rows
 from sedcore.training.job import TrainingJob
-from sedcore.training.recipes.choose import Choice
-from sedcore.training.recipes.schema import FITTED_DECODER_VALUES, SearchSettings
 
 MOST_FRAMES = 40_000
 SWEEPS = 2
@@ -32,8 +32,8 @@ def fit_model_decoder(job: TrainingJob, model: Model, labels: LabelTable) -> Non
     if any(labels[clip.name].events for clip in clips):
         numbers = {label: index for index, label in enumerate(job.classes)}
         reference = [event_rows(labels[clip.name], numbers, model.clock) for clip in clips]
-        heard = [evidence for evidence, _ in model.evidence(model.stored(clips, job.work))]
-        fitted, before, after = fit_decoder(heard, reference, job.fitted)
+        evidence = [own for own, _ in model.evidence(model.stored(clips, job.work))]
+        fitted, before, after = fit_decoder(evidence, reference, job.fitted)
         reason = f"agreement with the validation clips goes from {before:.0%} to {after:.0%}"
         changed = {f"decoder.{name}": value for name, value in fitted if value != getattr(decoder, name)}
         choices = [choice for choice in choices if choice.setting not in changed]
@@ -41,12 +41,12 @@ def fit_model_decoder(job: TrainingJob, model: Model, labels: LabelTable) -> Non
         decoder = fitted
     if overlapping_share(labels) > OVERLAPPING_SHARE:
         decoder = decoder.model_copy(update={"align_overlap": True})
-    recipe = model.card.recipe.model_copy(update={"decoder": decoder})
-    model.card = model.card.model_copy(update={"recipe": recipe, "choices": choices})
+    model.tune_decoder(decoder)
+    model.card = model.card.model_copy(update={"choices": choices})
 
 
 def fit_decoder(
-    heard: Sequence[Evidence], reference: Sequence[Events], fields: Collection[str]
+    evidence: Sequence[Evidence], reference: Sequence[Events], fields: Collection[str]
 ) -> tuple[SearchSettings, float, float]:
     """The best settings by coordinate ascent on `fields`, and the agreement before and after.
 
@@ -56,7 +56,7 @@ def fit_decoder(
 
     def score(settings: SearchSettings) -> float:
         if settings not in scores:
-            found = [events_of(decode_events(Evidence(e.scores, e.durations, settings))) for e in heard]
+            found = [events_of(decode_events(Evidence(e.scores, e.durations, settings))) for e in evidence]
             pairs = list(zip(reference, found, strict=True))
             scores[settings] = (agreement(pairs) + agreement(pairs, exactly=True)) / 2
         return scores[settings]
@@ -64,7 +64,7 @@ def fit_decoder(
     def changed(settings: SearchSettings, field: str, value: Any) -> SearchSettings:
         return settings.model_copy(update={field: value})
 
-    first = best = heard[0].settings
+    first = best = evidence[0].settings
     least_gain = LEAST_GAIN / math.sqrt(max(1, sum(map(len, reference))))
     for field in SWEEPS * [field for field in FITTED_DECODER_VALUES if field in fields]:
         rival = max((changed(best, field, value) for value in FITTED_DECODER_VALUES[field]), key=score)

@@ -16,12 +16,12 @@ import torch
 from sedcore.base.devices import half_precision, mixed_precision
 from sedcore.base.errors import SeqsedError
 from sedcore.base.files import write_bytes
+from sedcore.models.history import Epoch, Progress
 from sedcore.models.networks.base import Network
 from sedcore.training.examples import Example
 from sedcore.training.losses.base import Batch, Objective
 from sedcore.training.optimisers import build_optimisers
-from sedcore.training.progress import Epoch, Progress
-from sedcore.training.recipes.schema import TrainingSettings
+from sedcore.training.settings import TrainingSettings
 
 CHECKPOINT = "checkpoint.pt"
 MIN_EPOCH_STEPS = 50
@@ -37,7 +37,7 @@ class Fit:
     def __init__(
         self,
         network: Network,
-        objective: Objective,
+        objective: Objective[Any],
         settings: TrainingSettings,
         folder: Path,
         device: torch.device,
@@ -47,6 +47,8 @@ class Fit:
         self.optimisers = build_optimisers(network, settings)
         self.scaler = torch.GradScaler(device.type, enabled=half_precision(device) is torch.float16)
         self.progress = Progress()
+        # The objective holds the decoder's priors, which must be of the same epoch as the network.
+        self._fitted = torch.nn.ModuleDict({"network": network, "objective": objective})
         self.kept: dict[str, torch.Tensor] = {}
 
     def prepare(self, training: Sequence[Example]) -> None:
@@ -64,7 +66,7 @@ class Fit:
             if not math.isfinite(training_loss + (validation_loss or 0)):
                 raise SeqsedError("the loss is no longer finite; lower training.learning_rate")
             self._end_epoch(training_loss, validation_loss)
-        self.network.load_state_dict(self.kept)
+        self._fitted.load_state_dict(self.kept)
         self.network.eval()
         return self.progress
 
@@ -146,7 +148,7 @@ class Fit:
         )
         if is_best or patience is None:
             progress.kept_epoch = len(progress.epochs)
-            self.kept = copy.deepcopy(self.network.state_dict())
+            self.kept = copy.deepcopy(self._fitted.state_dict())
         if progress.done >= 1:
             progress.stopped_by = "time budget"
         elif len(progress.epochs) == self.settings.epochs:

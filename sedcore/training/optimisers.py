@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from sedcore.base.devices import half_precision
-from sedcore.training.recipes.schema import TrainingSettings
+from sedcore.training.settings import TrainingSettings
 
 MOMENTUM = 0.9
 # Jordan et al.'s quintic iteration, which takes every singular value towards one.

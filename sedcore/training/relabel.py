@@ -1,11 +1,10 @@
-"""The align stage: labels without times in, timed labels out."""
+"""The align stage, which is forced alignment: labels without times in, timed labels out."""
 
 import time
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import cast
 
 import numpy as np
 import torch
@@ -13,26 +12,25 @@ import torch
 from sedcore.alignment.clips import events_of
 from sedcore.audio.sharding import first_within
 from sedcore.labels.table import LabelKind, LabelTable
-from sedcore.models.decoding.alignment import Alignment, align_clip, shortfall_of
+from sedcore.models.decoding.alignment import Alignment, align_clip
 from sedcore.models.decoding.durations import fit_durations
 from sedcore.models.decoding.events import Evidence
+from sedcore.models.history import Choice, Progress
 from sedcore.models.model import Features, Model
 from sedcore.training.contest import best_candidate
 from sedcore.training.crops import event_rows
 from sedcore.training.cross_fitting import Setup
 from sedcore.training.examples import Example
 from sedcore.training.job import TrainingJob
-from sedcore.training.progress import Progress
-from sedcore.training.recipes.choose import Choice
-from sedcore.training.recipes.schema import AlignStage, FrameNetSettings
+from sedcore.training.recipes.schema import AlignStage
 
 # The alignment is learned from a sample of so many frames, and judged on the first of them.
 SAMPLE_FRAMES, JUDGED_FRAMES = 200_000, 40_000
 FEWEST_JUDGES = 30
-# A label is doubted if it falls several times as far short as most do, and far in itself.
+# Label noise is suspected where the log-likelihood ratio is several times the usual, and large in itself.
 USUAL_QUANTILE = 0.85
-DOUBT_FACTOR = 4
-LEAST_DOUBTED_SHORTFALL = 3.0
+SUSPECT_FACTOR = 4
+LEAST_SUSPECT_RATIO = 3.0
 
 
 def align_labels(
@@ -61,8 +59,9 @@ def align_labels(
         )
         for example, alignment in alignments.items()
     }
-    doubted = _doubted(aligned, stage.max_doubted_share, protected=set(job.validation))
-    return {name: aligned.get(name, given) for name, given in labels.items() if name not in doubted}, choices
+    ratios = {clips[example].name: own.log_likelihood_ratio for example, own in alignments.items()}
+    suspects = _suspected_label_noise(aligned, ratios, stage.max_doubted_share, set(job.validation))
+    return {name: aligned.get(name, given) for name, given in labels.items() if name not in suspects}, choices
 
 
 def _first_frames(examples: list[Example], frames: int) -> list[Example]:
@@ -78,10 +77,10 @@ class _NetworkAligner:
         self.model, self.sample, self.durations = model, sample, None
         numbers = {label: index for index, label in enumerate(model.card.classes)}
         self.timed = {example: event_rows(example.labels, numbers, model.clock) for example in timed}
-        # Lengths change only the search, so the network hears the sample once.
-        heard = list(self._evidence(sample))
+        # Lengths change only the search, so the network reads the sample once.
+        evidence = list(self._evidence(sample))
         for _ in range(stage.duration_rounds if sample else 0):
-            placed = [events_of(self._align(*pair).decoded) for pair in zip(heard, sample, strict=True)]
+            placed = [events_of(self._align(*pair).decoded) for pair in zip(evidence, sample, strict=True)]
             starts, ends, labels = np.concatenate([*placed, *self.timed.values()]).T
             self.durations = fit_durations(labels, ends - starts, len(numbers))
 
@@ -111,7 +110,7 @@ def _refined(
         timed=network.timed,
         classes=job.classes,
         clock=model.clock,
-        network=cast(FrameNetSettings, job.recipe.network_of(stage)),
+        network=job.recipe.network_of(stage),
         training=job.recipe.training_of(stage),
         device=model.device,
     )
@@ -143,19 +142,21 @@ def _refined(
     ]
 
 
-def _doubted(aligned: LabelTable, max_share: float, protected: set[str]) -> set[str]:
+def _suspected_label_noise(
+    aligned: LabelTable, ratios: Mapping[str, float], max_share: float, protected: set[str]
+) -> set[str]:
+    """The clips whose log-likelihood `ratios` stand far over the rest."""
     if not aligned:
         return set()
-    shortfall = {name: shortfall_of(labels.confidence or 1.0) for name, labels in aligned.items()}
-    usual = float(np.quantile(list(shortfall.values()), USUAL_QUANTILE))
-    limit = max(LEAST_DOUBTED_SHORTFALL, DOUBT_FACTOR * usual)
+    usual = float(np.quantile(list(ratios.values()), USUAL_QUANTILE))
+    limit = max(LEAST_SUSPECT_RATIO, SUSPECT_FACTOR * usual)
     candidates = {name: set(labels.labels) for name, labels in aligned.items() if name not in protected}
     total = Counter(label for classes in candidates.values() for label in classes)
-    left, doubted = total.copy(), set()
-    worst_first = sorted(candidates, key=shortfall.__getitem__, reverse=True)
+    left, suspects = total.copy(), set()
+    worst_first = sorted(candidates, key=ratios.__getitem__, reverse=True)
     for name in worst_first[: int(max_share * len(candidates))]:
         # A rare class fits badly because it is rare, so each class keeps most of its clips.
-        if shortfall[name] > limit and all(left[c] - 1 >= 0.75 * total[c] for c in candidates[name]):
+        if ratios[name] > limit and all(left[c] - 1 >= 0.75 * total[c] for c in candidates[name]):
             left.subtract(candidates[name])
-            doubted.add(name)
-    return doubted
+            suspects.add(name)
+    return suspects

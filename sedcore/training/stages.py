@@ -11,27 +11,23 @@ from sedcore.audio.sharding import first_within
 from sedcore.base.devices import claimed_device, cpu_threads, pick_device
 from sedcore.base.errors import SeqsedError
 from sedcore.base.files import remove_partial_files, write_json
-from sedcore.features.extract import Extractor, store_features
+from sedcore.features.extract import store_features
 from sedcore.labels.table import LabelTable
 from sedcore.metrics.chance import against_chance
 from sedcore.metrics.counts import ScoringSettings
 from sedcore.metrics.evaluate import tally
 from sedcore.metrics.scores import summarise
-from sedcore.models.card import ModelCard, TrainingData
+from sedcore.models.card import ModelCard, RecordedRecipe, TrainingData
 from sedcore.models.drift import Profile
-from sedcore.models.model import Model, save_weights, weights_of
-from sedcore.models.networks.build import build_network
-from sedcore.models.recordings import detect_stored, hear_stored
+from sedcore.models.history import Choice
+from sedcore.models.model import Model, save_weights
+from sedcore.models.networks.base import build_network
+from sedcore.models.recordings import detect_stored, stored_results
 from sedcore.training.decoder_fit import fit_model_decoder
 from sedcore.training.examples import Example
 from sedcore.training.job import STAGE_CHOICES, STAGE_DONE, STAGE_LABELS, TrainingJob
 from sedcore.training.loop import CHECKPOINT, Fit
-from sedcore.training.losses.alignment import AlignmentLoss
-from sedcore.training.losses.base import Objective
-from sedcore.training.losses.ctc import Ctc
-from sedcore.training.losses.frames import FrameLoss, SigmoidFrameLoss
-from sedcore.training.losses.tags import TagLoss
-from sedcore.training.recipes.choose import Choice
+from sedcore.training.losses.settings import OBJECTIVES
 from sedcore.training.recipes.schema import (
     KEEP_ANY_MODEL,
     AlignStage,
@@ -59,7 +55,8 @@ def run_stage(job: TrainingJob, index: int, *, device: str = "auto", threads: in
             if isinstance(stage, FitStage):
                 fit, training, validation = prepared_fit(job, index, stage, claimed)
                 fit.run(training, validation)
-                save_weights(folder / WEIGHTS, weights_of(fit.network))
+                learned = {f"decoder.{name}": t for name, t in fit.objective.learned_for_decoder().items()}
+                save_weights(folder / WEIGHTS, fit.network.state_dict(prefix="network.") | learned)
             else:
                 labels, choices = _relabel(job, index, stage, claimed)
                 write_json(folder / STAGE_LABELS, labels)
@@ -69,7 +66,12 @@ def run_stage(job: TrainingJob, index: int, *, device: str = "auto", threads: in
 
 
 def run_job(job: TrainingJob, out: Path, *, device: str = "auto") -> ModelCard:
-    """All of a job in this process: the features that are missing, each stage, and the model."""
+    """Train in this process: the features that are missing, each stage, and then the model in `out`.
+
+    Example:
+        >>> job = plan_training(read_corpus(Path("audio"), [Path("order.tsv")]), Path("work"))
+        >>> run_job(job, Path("model")).classes
+    """
     if missing := job.recipe.features.store(job.work).missing(job.all_clips):
         store_features(missing, job.recipe.features, job.work)
     for index in range(len(job.recipe.stages)):
@@ -93,45 +95,27 @@ def _relabel(
             return detect_unlabelled(job, stage, model, labels), []
 
 
-def _objective(job: TrainingJob, stage: FitStage) -> Objective:
-    training, stride = job.recipe.training_of(stage), job.recipe.network_of(stage).stride
-    clock = job.recipe.features.clock.strided(stride)
-    match stage.objective.kind:
-        case "ctc":
-            return Ctc(training, job.classes)
-        case "tags":
-            return TagLoss(stage.objective, training, job.classes)
-        case "sigmoid-frames":
-            return SigmoidFrameLoss(training, job.classes, clock, stride, stage.objective.crop_frames)
-        case "alignment":
-            return AlignmentLoss(stage.objective, training, job.classes, clock, stride)
-        case "frames":
-            return FrameLoss(stage.objective, training, job.classes, clock, stride)
-
-
 def prepared_fit(
     job: TrainingJob, index: int, stage: FitStage, device: torch.device
 ) -> tuple[Fit, list[Example], list[Example]]:
     """A fresh network's fit, with its training and validation examples."""
-    settings, folder, labels = (
-        job.recipe.training_of(stage),
-        job.stage_folder(index),
-        job.labels_before(index),
-    )
+    settings, features = job.recipe.training_of(stage), job.recipe.features
+    outputs = stage.objective.layout.width(len(job.classes))
     torch.manual_seed(settings.seed)
-    network = build_network(job.recipe, stage, len(job.classes))
+    network = build_network(job.recipe.network_of(stage), features.bands, outputs)
+    objective = OBJECTIVES[stage.objective.kind].build(
+        stage.objective, settings, job.classes, features.clock.strided(network.stride), network.stride
+    )
     held_out = set(job.labels if stage.clips == "unlabelled" else job.validation)
-    parts: dict[bool, list[Example]] = {False: [], True: []}
-    for clip, example in job.examples(labels).items():
-        parts[clip.name in held_out].append(example)
-    return Fit(network, _objective(job, stage), settings, folder, device), parts[False], parts[True]
+    examples = job.examples(job.labels_before(index))
+    training = [example for clip, example in examples.items() if clip.name not in held_out]
+    validation = [example for clip, example in examples.items() if clip.name in held_out]
+    return Fit(network, objective, settings, job.stage_folder(index), device), training, validation
 
 
 def _model(job: TrainingJob, recipe: Recipe) -> Model:
     """The model that the last stage of `recipe`, which is the job's or the start of it, has fitted."""
     last = len(recipe.stages) - 1
-    network = build_network(recipe, recipe.fits[-1], len(job.classes))
-    network.load_state_dict(safetensors.torch.load_file(job.stage_folder(last) / WEIGHTS))
     data = TrainingData(
         fingerprint=job.fingerprint,
         clips=len(job.clips),
@@ -139,11 +123,17 @@ def _model(job: TrainingJob, recipe: Recipe) -> Model:
         unlabelled_clips=len(job.unlabelled),
         seconds=sum(clip.seconds for clip in job.clips),
         label_kinds=Counter(labels.kind for labels in job.labels.values()),
-        doubted=sorted(job.labels.keys() - job.labels_before(last).keys()),
+        suspected_label_noise=sorted(job.labels.keys() - job.labels_before(last).keys()),
     )
-    choices = [*job.choices, *(choice for index in range(last) for choice in job.choices_of(index))]
-    card = ModelCard(classes=job.classes, recipe=recipe, choices=choices, data=data, history=job.history())
-    return Model(card, Extractor(recipe.features), network)
+    card = ModelCard(
+        classes=job.classes,
+        recipe=RecordedRecipe(**recipe.model_dump(mode="json")),
+        layout=recipe.fits[-1].objective.layout,
+        choices=[*job.choices, *(choice for index in range(last) for choice in job.choices_of(index))],
+        data=data,
+        history=job.history(),
+    )
+    return Model(card, safetensors.torch.load_file(job.stage_folder(last) / WEIGHTS))
 
 
 def _check_learned(held_out: LabelTable, found: LabelTable) -> None:
@@ -169,8 +159,8 @@ def publish_model(job: TrainingJob, out: Path, *, device: str = "auto") -> Model
     counts = tally(held_out, found, ScoringSettings(), seconds).counts
     shuffled = sorted(job.clips, key=lambda clip: clip.content)[:PROFILE_CLIPS]
     sample = first_within(shuffled, PROFILE_SECONDS, lambda clip: clip.seconds)
-    heard = hear_stored(model, sorted(sample, key=lambda clip: clip.seconds), job.work)
-    profile = Profile.of(list(heard.values()))
+    results = stored_results(model, sorted(sample, key=lambda clip: clip.seconds), job.work)
+    profile = Profile.of(list(results.values()))
     model.card = model.card.model_copy(
         update={"validation": summarise(counts) if clips else {}, "profile": profile}
     )

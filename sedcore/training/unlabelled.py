@@ -1,4 +1,4 @@
-"""Stages that give model-made labels to unlabelled clips."""
+"""Stages that give pseudo-labels to unlabelled clips."""
 
 from collections.abc import Sequence
 
@@ -50,7 +50,7 @@ def tag_unlabelled(job: TrainingJob, model: Model, labels: LabelTable) -> LabelT
 
 
 def detect_unlabelled(job: TrainingJob, stage: DetectStage, model: Model, labels: LabelTable) -> LabelTable:
-    """Add timed labels for the unlabelled clips in which the model is fairly sure of its events.
+    """Add timed pseudo-labels for the unlabelled clips in which the model is fairly sure of its events.
 
     Tagged clips are aligned again: a detector places tags far better than the aligner, which sees little.
     """

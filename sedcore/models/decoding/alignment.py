@@ -1,4 +1,4 @@
-"""Placing a clip's known labels in time, and judging how well they fit."""
+"""Forced alignment: placing a clip's known labels in time, and judging how well they fit."""
 
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -14,46 +14,43 @@ from sedcore.models.decoding.onset_order import place_onsets
 from sedcore.models.decoding.spans import Decoded, Span
 from sedcore.models.decoding.stretches import stretches
 
-# The shortfall, in nats, at which a clip's confidence is one half.
-HALF_CONFIDENCE_SHORTFALL = 10.0
-
 
 class Alignment(NamedTuple):
-    """`shortfall` is how much better than the labels the best events of any kind score."""
+    """`log_likelihood_ratio` is how many nats better than the labels the best events of any kind score.
+
+    `confidence` is 1 if none do better, and one half at the settings' `half_confidence_ratio`.
+    """
 
     decoded: Decoded
-    shortfall: float
-
-    @property
-    def confidence(self) -> float:
-        return 1 / (1 + self.shortfall / HALF_CONFIDENCE_SHORTFALL)
-
-
-def shortfall_of(confidence: float) -> float:
-    return HALF_CONFIDENCE_SHORTFALL * (1 / confidence - 1)
+    log_likelihood_ratio: float
+    confidence: float
 
 
 def align_clip(
     evidence: Evidence, given: ClipLabels, classes: Sequence[str], gaps: np.ndarray | None = None
 ) -> Alignment:
-    """`gaps`, shape (classes, longest), scores the length of the pause after each class, from none up.
+    """Forced alignment of one clip. A long clip is judged by its worst stretch, so length costs nothing.
 
-    A long clip's shortfall is that of its worst stretch, so that length alone does not raise it.
+    Args:
+        evidence: The clip's frame scores.
+        given: Its tags (weak labels), sequence or boundary sequence.
+        classes: The names of the evidence's columns.
+        gaps: Shape (classes, longest): the score of each pause after a class, from no frames up.
     """
     numbers = {label: index for index, label in enumerate(classes)}
     chain = chain_of(_order_tags(evidence, given, classes) if given.kind is LabelKind.TAGS else given)
     # Boundary sequences say where events overlap. A sequence gives only the order of onsets.
     may_overlap = evidence.settings.align_overlap and given.kind is not LabelKind.BOUNDARIES
-    spans, shortfall = list[Span](), 0.0
+    spans, ratio = list[Span](), 0.0
     for part, frames in _stretches(evidence, chain, numbers):
-        heard = evidence.within(frames)
+        stretch = evidence.within(frames)
         if may_overlap:
-            (score, placed), free = _place_onsets(heard, part, numbers), heard.class_by_class()
+            (score, placed), free = _place_onsets(stretch, part, numbers), stretch.class_by_class()
         else:
-            (score, placed), free = _place_chain(heard, part, numbers, gaps), heard.one_at_a_time()
+            (score, placed), free = _place_chain(stretch, part, numbers, gaps), stretch.one_at_a_time()
         spans += [evidence.span(frames.start + a, frames.start + b, label) for a, b, label in placed]
-        shortfall = max(shortfall, free.score - score)
-    return Alignment(Decoded(spans), shortfall)
+        ratio = max(ratio, free.score - score)
+    return Alignment(Decoded(spans), ratio, 1 / (1 + ratio / evidence.settings.half_confidence_ratio))
 
 
 def _stretches(evidence: Evidence, chain: Chain, numbers: Mapping[str, int]) -> list[tuple[Chain, slice]]:
@@ -68,8 +65,8 @@ def _stretches(evidence: Evidence, chain: Chain, numbers: Mapping[str, int]) -> 
 
 
 def _set_scores(evidence: Evidence, step: frozenset[str], numbers: Mapping[str, int]) -> np.ndarray:
-    which = evidence.which[:, sorted(numbers[label] for label in step)].sum(axis=1)
-    return evidence.active + which + (len(step) > 1) * evidence.several
+    class_logits = evidence.class_logits[:, sorted(numbers[label] for label in step)].sum(axis=1)
+    return evidence.active + class_logits + (len(step) > 1) * evidence.polyphony
 
 
 def _order_tags(evidence: Evidence, tags: ClipLabels, classes: Sequence[str]) -> ClipLabels:
@@ -78,7 +75,7 @@ def _order_tags(evidence: Evidence, tags: ClipLabels, classes: Sequence[str]) ->
     found = search(np.isin(classes, tags.tokens)).segments
     placed = [(start, classes[label]) for start, _, label in found]
     for tag in sorted(set(tags.tokens) - {label for _, label in placed}):
-        scores = evidence.which[:, classes.index(tag)] + np.minimum(evidence.active, 0)
+        scores = evidence.class_logits[:, classes.index(tag)] + np.minimum(evidence.active, 0)
         placed.append((int(scores.argmax()), tag))
     order = tuple(label for _, label in sorted(placed))
     return ClipLabels(LabelKind.SEQUENCE, tokens=order if len(order) <= len(evidence.scores) else tags.tokens)

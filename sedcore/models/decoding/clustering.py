@@ -1,4 +1,4 @@
-"""Hou et al.'s second stage: CTC spikes say what, and two clusters of frames say when."""
+"""CTC spikes say what, and two clusters of frames say when (Hou, Kong, Li and Plumbley, ICASSP 2019)."""
 
 import warnings
 from collections.abc import Sequence
@@ -8,13 +8,14 @@ import sklearn
 from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import ThreadpoolController
+from torch import Tensor
 
+from sedcore.models.decoding.base import Decoder
+from sedcore.models.decoding.settings import ClusterSettings
 from sedcore.models.decoding.spans import Decoded, Span, Spike, runs
 from sedcore.models.networks.base import FrameOutput
-from sedcore.training.recipes.schema import ClusterSettings
 
 THREAD_POOLS = ThreadpoolController()
-POWER_STEPS = 4
 
 
 def greedy_spikes(probabilities: np.ndarray) -> list[Spike]:
@@ -27,12 +28,12 @@ def greedy_spikes(probabilities: np.ndarray) -> list[Spike]:
     return spikes
 
 
-def _first_centres(points: np.ndarray) -> np.ndarray:
+def _first_centres(points: np.ndarray, steps: int) -> np.ndarray:
     """The means on each side of the main axis: as good a start as k-means++, and far cheaper."""
     mean = points.mean(axis=0)
     centred = points - mean
     along = centred @ centred[np.abs(centred @ mean).argmax()]
-    for _ in range(POWER_STEPS):
+    for _ in range(steps):
         along = centred @ (np.sign(along) @ centred)
     sides = np.stack([along > 0, along <= 0]).astype(points.dtype)
     return sides @ points / np.maximum(sides.sum(axis=1, keepdims=True), 1)
@@ -47,7 +48,11 @@ def foreground_frames(bottleneck: np.ndarray, settings: ClusterSettings) -> np.n
         points /= np.maximum(_lengths(points), 1e-12)[:, None]
     if len(points) < 2:
         return np.ones(len(points), dtype=bool)
-    start = {"init": _first_centres(points)} if settings.restarts == 1 else {"random_state": 0}
+    start = (
+        {"init": _first_centres(points, settings.axis_steps)}
+        if settings.restarts == 1
+        else {"random_state": 0}
+    )
     means = KMeans(2, n_init=settings.restarts, tol=0, copy_x=points is bottleneck, **start)
     cluster = means.fit_predict(points)
     sizes = np.bincount(cluster, minlength=2)
@@ -72,18 +77,21 @@ def assign_to_spikes(foreground: np.ndarray, spikes: Sequence[Spike]) -> list[Sp
     ]
 
 
-def decode_by_clustering(output: FrameOutput, settings: ClusterSettings) -> list[Decoded]:
-    decoded = []
-    # One clip is too little work to share between threads, or to be worth checking again.
-    with (
-        THREAD_POOLS.limit(limits=1),
-        sklearn.config_context(assume_finite=True, skip_parameter_validation=True),
-        warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
-    ):
-        for scores, bottleneck in zip(
-            output.logits.softmax(-1).numpy(), output.bottleneck.numpy(), strict=True
+class ClusterDecoder(Decoder[ClusterSettings]):
+    def frame_scores(self, logits: Tensor) -> Tensor:
+        return logits.softmax(-1)[..., 1:]
+
+    def decode(self, output: FrameOutput) -> list[Decoded]:
+        # One clip is too little work to share between threads, or to be worth checking again.
+        with (
+            THREAD_POOLS.limit(limits=1),
+            sklearn.config_context(assume_finite=True, skip_parameter_validation=True),
+            warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
         ):
-            spikes = greedy_spikes(scores)
-            spans = assign_to_spikes(foreground_frames(bottleneck, settings), spikes) if spikes else []
-            decoded.append(Decoded(spans, spikes))
-    return decoded
+            probabilities = output.logits.softmax(-1).numpy()
+            return list(map(self._decode_clip, probabilities, output.bottleneck.numpy(), strict=True))
+
+    def _decode_clip(self, probabilities: np.ndarray, bottleneck: np.ndarray) -> Decoded:
+        spikes = greedy_spikes(probabilities)
+        spans = assign_to_spikes(foreground_frames(bottleneck, self.settings), spikes) if spikes else []
+        return Decoded(spans, spikes)

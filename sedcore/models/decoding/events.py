@@ -1,4 +1,4 @@
-"""The decoder of `auto`: whole events from a frame network's outputs."""
+"""Scoring whole events by a network's outputs, and finding the best."""
 
 from dataclasses import dataclass, fields
 from functools import cached_property
@@ -9,22 +9,18 @@ from torch import Tensor
 from torch.nn import functional
 
 from sedcore.models.decoding.search import Route, best_events
+from sedcore.models.decoding.settings import SearchSettings
 from sedcore.models.decoding.spans import Decoded, Span
-from sedcore.models.networks.frame_net import FrameNet, Heads
-from sedcore.training.recipes.schema import SearchSettings
-
-CERTAINTY = 1e-4
-# A class searched by itself has no rival for its frames, so it needs a little more evidence.
-UNOPPOSED_COST = 0.4
+from sedcore.models.networks.frame_net import Heads
 
 
 def state_scores(logits: Tensor, log_priors: Tensor) -> Heads:
-    """Log-odds against background, in parts that add up: `active`, `which` for each class, `several`."""
+    """Log-odds against background, in parts that add up: `active`, `class_logits` and `polyphony`."""
     heads, priors = Heads.of(logits), Heads.of(log_priors)
     return Heads(
-        heads.which.log_softmax(-1) - priors.which,
+        heads.class_logits.log_softmax(-1) - priors.class_logits,
         heads.active - priors.active,
-        heads.several - priors.several,
+        heads.polyphony - priors.polyphony,
         functional.logsigmoid(heads.onset),
         functional.logsigmoid(heads.offset),
     )
@@ -34,17 +30,17 @@ def state_scores(logits: Tensor, log_priors: Tensor) -> Heads:
 class FrameScores:
     """A network's view of one clip. Shapes start with (frames,), and scores are log-odds."""
 
-    which: np.ndarray
+    class_logits: np.ndarray
     active: np.ndarray
-    several: np.ndarray
+    polyphony: np.ndarray
     onsets: np.ndarray
     offsets: np.ndarray
     probabilities: np.ndarray
 
     @classmethod
-    def of(cls, logits: Tensor, network: FrameNet) -> FrameScores:
+    def of(cls, logits: Tensor, log_priors: Tensor | None = None) -> FrameScores:
         """`logits` has shape (frames, outputs)."""
-        scores = state_scores(logits, network.log_priors.cpu())
+        scores = state_scores(logits, torch.zeros(logits.shape[-1]) if log_priors is None else log_priors)
         return cls(*(part.numpy() for part in (*scores, Heads.of(logits).class_probabilities())))
 
     def __len__(self) -> int:
@@ -59,9 +55,9 @@ class Evidence:
 
     def __init__(self, scores: FrameScores, durations: np.ndarray, settings: SearchSettings) -> None:
         self.scores, self.durations, self.settings = scores, durations, settings
-        self.which = settings.frame_weight * scores.which
+        self.class_logits = settings.frame_weight * scores.class_logits
         self.active = settings.frame_weight * (scores.active + settings.frame_bonus)
-        self.several = settings.frame_weight * scores.several
+        self.polyphony = settings.frame_weight * scores.polyphony
         self.onsets = settings.edge_weight * scores.onsets
         self.offsets = settings.edge_weight * scores.offsets
         self.lengths = settings.length_weight * durations + settings.event_bonus
@@ -72,13 +68,13 @@ class Evidence:
     @cached_property
     def exclusive(self) -> np.ndarray:
         """Shape (frames, classes): the score of each class as the only one that sounds."""
-        return self.which + self.active[:, None]
+        return self.class_logits + self.active[:, None]
 
     @cached_property
     def independent(self) -> np.ndarray:
         """Shape (frames, classes): the score of each class, whatever the others do."""
-        odds = torch.from_numpy(self.scores.probabilities).logit(CERTAINTY).numpy()
-        return self.settings.frame_weight * (odds + self.settings.frame_bonus - UNOPPOSED_COST)
+        odds = torch.from_numpy(self.scores.probabilities).logit(self.settings.min_probability).numpy()
+        return self.settings.frame_weight * (odds + self.settings.frame_bonus - self.settings.overlap_cost)
 
     def _hopeful(self, frames: np.ndarray) -> np.ndarray:
         """A class whose frames cannot pay for even its cheapest event needs no search."""
@@ -110,6 +106,7 @@ class Evidence:
 
 
 def decode_events(evidence: Evidence) -> Decoded:
+    """One clip's best events, less those under the settings' `min_score` or `min_confidence`."""
     settings = evidence.settings
     found = (evidence.class_by_class() if settings.overlap else evidence.one_at_a_time()).segments
     spans = (evidence.span(*segment) for segment in found if evidence.unaided(*segment) >= settings.min_score)

@@ -2,9 +2,21 @@
 
 import numpy as np
 import scipy.ndimage
+from torch import Tensor
 
+from sedcore.models.decoding.base import Decoder
+from sedcore.models.decoding.settings import ThresholdSettings
 from sedcore.models.decoding.spans import Decoded, Span, runs
-from sedcore.training.recipes.schema import ThresholdSettings
+from sedcore.models.networks.base import FrameOutput
+
+
+class ThresholdDecoder(Decoder[ThresholdSettings]):
+    def frame_scores(self, logits: Tensor) -> Tensor:
+        return logits[..., : self.class_count].sigmoid()
+
+    def decode(self, output: FrameOutput) -> list[Decoded]:
+        clips = self.frame_scores(output.logits).numpy()
+        return [decode_by_threshold(scores, self.settings, self.clock.frame_seconds) for scores in clips]
 
 
 def decode_by_threshold(scores: np.ndarray, settings: ThresholdSettings, frame_seconds: float) -> Decoded:

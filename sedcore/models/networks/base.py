@@ -5,9 +5,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from sedcore.features.activity import DYNAMIC_RANGE_DB, FLOOR_FRAMES, FLOOR_QUANTILE
-
-DECIBELS_PER_UNIT = 4.0
+from sedcore.models.networks.settings import NETWORKS, NetworkSettings, Normalisation
 
 
 class FrameOutput(NamedTuple):
@@ -18,36 +16,45 @@ class FrameOutput(NamedTuple):
 
 
 class Network(nn.Module):
-    """Maps decibels, shape (clips, frames, bands), to a `FrameOutput` with one frame in `stride`."""
+    """Maps decibels, shape (clips, frames, bands), to a `FrameOutput` with one frame in `stride`.
 
-    stride: int
-    # In output frames. A longer clip is read in windows.
-    longest_whole = 800
+    A subclass is built from its settings and the numbers of bands and of outputs. Its last layer is `output`.
+    """
+
+    def __init__(self, settings: NetworkSettings) -> None:
+        super().__init__()
+        self.stride, self.normalisation = settings.stride, settings.normalisation
+        self.longest_whole, self.windows = settings.longest_whole, settings.windows
 
     def output_frames(self, frames: Tensor) -> Tensor:
         return (frames + self.stride - 1) // self.stride
 
 
-def noise_floor(features: Tensor) -> tuple[Tensor, Tensor]:
-    """Features raised to a fixed range under each clip's peak, and each band's floor in each clip."""
-    # Digital silence would otherwise put the floor arbitrarily far down.
-    features = torch.maximum(features, features.amax((1, 2), keepdim=True) - DYNAMIC_RANGE_DB)
+def build_network(settings: NetworkSettings, bands: int, outputs: int) -> Network:
+    """A fresh network of the kind that `settings` name, with `outputs` logits for each frame."""
+    return NETWORKS[settings.kind].build(settings, bands, outputs).to(memory_format=torch.channels_last)
+
+
+def _noise_floor(features: Tensor, settings: Normalisation) -> Tensor:
+    """Each band's floor in each clip, shape (clips, 1, bands)."""
     # Sizes stay symbolic, so that an exported graph takes any length.
     frames = features.shape[1]
-    sample = features[
-        :, torch.arange(0, frames, torch.sym_max(1, frames // FLOOR_FRAMES), device=features.device)
-    ]
-    rank = torch.sym_max(1, sample.shape[1] * round(100 * FLOOR_QUANTILE) // 100)
+    spacing = torch.sym_max(1, frames // settings.floor_frames)
+    sample = features[:, torch.arange(0, frames, spacing, device=features.device)]
+    rank = torch.sym_max(1, sample.shape[1] * round(100 * settings.floor_quantile) // 100)
     if torch.compiler.is_exporting():
-        return features, sample.topk(rank, 1, largest=False).values.amax(1, keepdim=True)
-    return features, sample.kthvalue(rank, 1, keepdim=True).values
+        return sample.topk(rank, 1, largest=False).values.amax(1, keepdim=True)
+    return sample.kthvalue(rank, 1, keepdim=True).values
 
 
-def against_floor(features: Tensor) -> Tensor:
+def against_floor(features: Tensor, settings: Normalisation) -> Tensor:
     """Two planes that ignore a clip's level: the rise over each band's floor, and the spectrum itself.
 
     The result has shape (clips, 2, frames, bands), stored channels last.
     """
-    features, floor = noise_floor(features)
-    planes = [features - floor, (features - floor.mean(2, keepdim=True)) / 2]
-    return (torch.stack(planes, dim=-1) / DECIBELS_PER_UNIT).permute(0, 3, 1, 2)
+    # Digital silence would otherwise put the floor arbitrarily far down.
+    features = torch.maximum(features, features.amax((1, 2), keepdim=True) - settings.dynamic_range_db)
+    floor = _noise_floor(features, settings)
+    rise = (features - floor) / settings.rise_unit_db
+    spectrum = (features - floor.mean(2, keepdim=True)) / settings.spectrum_unit_db
+    return torch.stack([rise, spectrum], dim=-1).permute(0, 3, 1, 2)

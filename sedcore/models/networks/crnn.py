@@ -1,4 +1,4 @@
-"""The convolutional recurrent network of every published system."""
+"""The convolutional recurrent network (CRNN) of every published system."""
 
 import math
 
@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from sedcore.models.networks.base import FrameOutput, Network, against_floor
-from sedcore.training.recipes.schema import Block, CrnnSettings
+from sedcore.models.networks.settings import Block, CrnnSettings
 
 
 class Convolution(nn.Module):
@@ -33,8 +33,7 @@ class Convolution(nn.Module):
 
 class Crnn(Network):
     def __init__(self, settings: CrnnSettings, bands: int, outputs: int) -> None:
-        super().__init__()
-        self.stride = settings.stride
+        super().__init__(settings)
         self.standardise = None if settings.subtract_floor else nn.BatchNorm1d(bands, affine=False)
         channels, self.blocks = 2 if settings.subtract_floor else 1, nn.Sequential()
         for block in settings.blocks:
@@ -44,15 +43,8 @@ class Crnn(Network):
 
         def recurrence() -> nn.GRU:
             between = settings.dropout if settings.gru_layers > 1 else 0
-            return nn.GRU(
-                channels * bands,
-                settings.gru_units,
-                settings.gru_layers,
-                True,
-                True,
-                between,
-                bidirectional=True,
-            )
+            sizes = channels * bands, settings.gru_units, settings.gru_layers
+            return nn.GRU(*sizes, batch_first=True, dropout=between, bidirectional=True)
 
         self.values, self.gates = recurrence(), recurrence() if settings.gated_gru else None
         width = 2 * settings.gru_units
@@ -61,7 +53,7 @@ class Crnn(Network):
 
     def forward(self, features: Tensor) -> FrameOutput:
         if self.standardise is None:
-            planes = against_floor(features)
+            planes = against_floor(features, self.normalisation)
         else:
             planes = self.standardise(features.transpose(1, 2)).transpose(1, 2).unsqueeze(1)
         bottleneck = self.blocks(planes).permute(0, 2, 3, 1).flatten(2).float()

@@ -7,17 +7,19 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from sedcore.models.decoding.durations import unknown_durations
 from sedcore.models.networks.base import FrameOutput, Network, against_floor
-from sedcore.training.recipes.schema import FrameNetSettings
+from sedcore.models.networks.settings import FrameNetSettings
 
 
 class Heads(NamedTuple):
-    """A frame's logits: a softmax over the classes, then four questions of yes or no."""
+    """A frame's logits: a softmax over the classes, then four sigmoids.
 
-    which: Tensor
+    `active` says that any event sounds, and `polyphony` that more than one does.
+    """
+
+    class_logits: Tensor
     active: Tensor
-    several: Tensor
+    polyphony: Tensor
     onset: Tensor
     offset: Tensor
 
@@ -27,8 +29,8 @@ class Heads(NamedTuple):
 
     def class_probabilities(self) -> Tensor:
         """Shape (..., classes). They add up to the expected number of events sounding, not to one."""
-        sounding = self.active.sigmoid() * (1 + self.several.sigmoid())
-        return (self.which.softmax(-1) * sounding.unsqueeze(-1)).clamp(max=1)
+        sounding = self.active.sigmoid() * (1 + self.polyphony.sigmoid())
+        return (self.class_logits.softmax(-1) * sounding.unsqueeze(-1)).clamp(max=1)
 
 
 class _SpectralConvolution(nn.Conv2d):
@@ -63,38 +65,31 @@ class FrameNet(Network):
     only if the network has dilated layers, so that without them it sees little more than one frame.
     """
 
-    log_priors: Tensor
-    durations: Tensor
-
-    def __init__(self, settings: FrameNetSettings, bands: int, classes: int) -> None:
-        super().__init__()
-        self.stride, self.dropout = settings.stride, settings.dropout
-        self.longest_whole = settings.longest_whole
+    def __init__(self, settings: FrameNetSettings, bands: int, outputs: int) -> None:
+        super().__init__(settings)
+        self.dropout = settings.dropout
         self.spectral, channels = nn.Sequential(), 2
-        for index, outputs in enumerate(settings.channels):
+        for index, width in enumerate(settings.channels):
             halves_time = 2**index < settings.stride
             kernel = (3 if halves_time or settings.dilations else 1, 3)
             stride = (2 if halves_time else 1, 2)
-            self.spectral.append(_layer(channels, outputs, kernel, stride, kind=_SpectralConvolution))
-            channels, bands = outputs, math.ceil(bands / 2)
+            self.spectral.append(_layer(channels, width, kernel, stride, kind=_SpectralConvolution))
+            channels, bands = width, math.ceil(bands / 2)
         # Frames are kept as images one row high: 2-D convolutions have the faster kernels, along rows.
         self.project = _layer(channels * bands, settings.width, (1, 1), (1, 1))
         self.temporal = nn.ModuleList(
             _layer(settings.width, settings.width, (1, 3), (1, 1), dilation)
             for dilation in settings.dilations
         )
-        self.output = nn.Linear(settings.width, classes + 4)
-        nn.init.zeros_(self.output.weight[classes:])
+        self.output = nn.Linear(settings.width, outputs)
+        nn.init.zeros_(self.output.weight[-4:])
         nn.init.zeros_(self.output.bias)
-        # An aligner's priors, laid out as the logits, and each class's distribution of lengths.
-        self.register_buffer("log_priors", torch.zeros(classes + 4))
-        self.register_buffer("durations", torch.from_numpy(unknown_durations(classes)))
 
     def forward(self, features: Tensor) -> FrameOutput:
-        planes = self.spectral(against_floor(features).mT.contiguous(memory_format=torch.channels_last))
-        frames = self.project(
-            self._drop(planes.permute(0, 3, 2, 1).flatten(2).unsqueeze(1).permute(0, 3, 1, 2))
-        )
+        planes = against_floor(features, self.normalisation).mT.contiguous(memory_format=torch.channels_last)
+        # From (clips, channels, bands, frames) to (clips, bands * channels, 1, frames).
+        stacked = self.spectral(planes).permute(0, 3, 2, 1).flatten(2).unsqueeze(1).permute(0, 3, 1, 2)
+        frames = self.project(self._drop(stacked))
         for layer in self.temporal:
             frames = frames + layer(self._drop(frames))
         return FrameOutput(self.output(_by_frame(self._drop(frames))), _by_frame(frames))

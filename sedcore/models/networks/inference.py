@@ -10,9 +10,6 @@ from sedcore.base.devices import mixed_precision
 from sedcore.models.networks.base import FrameOutput, Network
 
 BATCH_WINDOWS = 16
-# In output frames. A window's margins are context only.
-WINDOW, WINDOW_MARGIN = 144, 24
-WINDOW_STEP = WINDOW - 2 * WINDOW_MARGIN
 
 
 @torch.inference_mode()
@@ -33,13 +30,13 @@ def _run(network: Network, batch: Tensor, precise: bool) -> FrameOutput:
 
 def _run_in_windows(network: Network, features: Tensor, precise: bool) -> list[Tensor]:
     """Each window is read against its own noise floor, which drifts in a long recording."""
-    stride = network.stride
+    stride, windows = network.stride, network.windows
     frames = -(-len(features) // stride)
     kept: list[list[Tensor]] = []
-    for starts in batched(range(0, frames, WINDOW_STEP), BATCH_WINDOWS):
-        firsts = [min(max(start - WINDOW_MARGIN, 0), frames - WINDOW) for start in starts]
-        rows = torch.tensor(firsts)[:, None] * stride + torch.arange(WINDOW * stride)
+    for starts in batched(range(0, frames, windows.step), BATCH_WINDOWS):
+        firsts = [min(max(start - windows.margin, 0), frames - windows.length) for start in starts]
+        rows = torch.tensor(firsts)[:, None] * stride + torch.arange(windows.length * stride)
         output = _run(network, features[rows.clamp(max=len(features) - 1)], precise)
         for index, (start, first) in enumerate(zip(starts, firsts, strict=True)):
-            kept.append([part[index, start - first :][:WINDOW_STEP] for part in output])
+            kept.append([part[index, start - first :][: windows.step] for part in output])
     return [torch.cat(parts) for parts in zip(*kept, strict=True)]

@@ -9,7 +9,7 @@ import math
 from collections.abc import Sequence
 from functools import cache, partial
 from itertools import batched
-from typing import cast
+from typing import Any
 
 import numpy as np
 import torch
@@ -17,21 +17,21 @@ from torch import Tensor
 from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 
-from sedcore.base.clock import Clock
 from sedcore.base.devices import mixed_precision
 from sedcore.features.activity import cluster_energy
 from sedcore.labels.chain import chain_of
 from sedcore.labels.table import LabelKind
+from sedcore.models.decoding.durations import unknown_durations
 from sedcore.models.decoding.events import state_scores
 from sedcore.models.networks.base import Network
-from sedcore.models.networks.frame_net import FrameNet, Heads
+from sedcore.models.networks.frame_net import Heads
 from sedcore.training.batches import padded_features
 from sedcore.training.crops import event_rows, frame_targets
 from sedcore.training.examples import Example
 from sedcore.training.losses.base import Batch, WholeClipObjective, frames_inside
 from sedcore.training.losses.frames import presence_loss, shares_of
-from sedcore.training.losses.long_clips import LONG_SECONDS, likely_classes, pieces_of
-from sedcore.training.recipes.schema import AlignmentLossSettings, TrainingSettings
+from sedcore.training.losses.long_clips import LONG_SECONDS, likely_classes, membership, pieces_of
+from sedcore.training.losses.settings import AlignmentLossSettings
 
 PRIOR_RATE = 0.02
 SMALLEST_PRIOR = 1e-4
@@ -42,25 +42,23 @@ LEAST_TAG_SHARE = 0.4
 EXCLUDED = -1e4
 
 
-class AlignmentLoss(WholeClipObjective):
+class AlignmentLoss(WholeClipObjective[AlignmentLossSettings]):
     mean_targets: Tensor
+    log_priors: Tensor
 
-    def __init__(
-        self,
-        settings: AlignmentLossSettings,
-        training: TrainingSettings,
-        classes: Sequence[str],
-        clock: Clock,
-        stride: int,
-    ) -> None:
-        super().__init__(training)
-        self.settings, self.clock, self.stride = settings, clock, stride
-        self.numbers = {label: index for index, label in enumerate(classes)}
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        count = len(self.classes)
         self._vote = cache(self._energy_vote)
-        self._pieces = cache(lambda example: pieces_of(example, stride, clock.frame_seconds))
+        self._pieces = cache(lambda example: pieces_of(example, self.stride, self.clock.frame_seconds))
         self._piece_targets: dict[Example, np.ndarray] = {}
-        # Running means of each class's share of a frame, then of `several`.
-        self.register_buffer("mean_targets", torch.tensor([0.5 / len(classes)] * len(classes) + [0.25]))
+        # Running means of each class's share of a frame, then of `polyphony`.
+        self.register_buffer("mean_targets", torch.tensor([0.5 / count] * count + [0.25]))
+        self.register_buffer("log_priors", torch.zeros(self.settings.layout.width(count)))
+
+    def learned_for_decoder(self) -> dict[str, Tensor]:
+        durations = torch.from_numpy(unknown_durations(len(self.classes)))
+        return {"log_priors": self.log_priors, "durations": durations}
 
     def _energy_vote(self, example: Example) -> Tensor:
         floor_rows = self._pieces(example)[0].frames if self._is_long(example) else None
@@ -74,7 +72,7 @@ class AlignmentLoss(WholeClipObjective):
     def prepare(self, network: Network, examples: Sequence[Example]) -> None:
         super().prepare(network, examples)
         # Not as an attribute of its own, or the network would be saved with the objective too.
-        self._networks = [cast(FrameNet, network)]
+        self._networks = [network]
 
     def short_examples(self, examples: Sequence[Example]) -> Sequence[Example]:
         short = [example for example in examples if not self._is_long(example)]
@@ -90,7 +88,7 @@ class AlignmentLoss(WholeClipObjective):
     @torch.no_grad()
     def _long_scores(self, example: Example, members: Tensor) -> Tensor:
         (network,), outputs = self._networks, []
-        device = network.log_priors.device
+        device = self.log_priors.device
         network.eval()
         for group in batched(self._pieces(example), self.training_settings.batch_size):
             with mixed_precision(device):
@@ -99,7 +97,7 @@ class AlignmentLoss(WholeClipObjective):
         frames = (math.ceil(piece.frames / self.stride) for piece in self._pieces(example))
         rows = (row for batch in outputs for row in batch)
         logits = torch.cat([row[:count] for row, count in zip(rows, frames, strict=True)])
-        scores = state_scores(logits[None], network.log_priors)
+        scores = state_scores(logits[None], self.log_priors)
         return _scores_of_sets(scores, members[None].to(device), self._vote(example).to(device))[0]
 
     def batch(self, group: Sequence[Example]) -> Batch:
@@ -110,9 +108,8 @@ class AlignmentLoss(WholeClipObjective):
         chains = [chain_of(example.labels).steps for example in group]
         states = [list(dict.fromkeys(steps)) for steps in chains]
         members = np.zeros((len(group), max(1, *map(len, states)), len(self.numbers)), np.float32)
-        for clip, own in enumerate(states):
-            for index, state in enumerate(own):
-                members[clip, index, [self.numbers[label] for label in state]] = 1
+        for sets, own in zip(members, states, strict=True):
+            sets[: len(own)] = membership(own, self.numbers)
         tokens = [
             torch.tensor(
                 [] if kind is LabelKind.TIMED else [own.index(step) + 1 for step in steps], dtype=torch.long
@@ -140,15 +137,14 @@ class AlignmentLoss(WholeClipObjective):
 
     def loss(self, network: Network, batch: Batch) -> Tensor:
         features = self.augmented(batch.features)
-        logits, log_priors = network(features).logits.float(), cast(FrameNet, network).log_priors
+        logits = network(features).logits.float()
         with torch.autocast(logits.device.type, enabled=False):
             inside = frames_inside(logits, batch.targets["frames"])
-            shares, several = self._likely_frames(
-                state_scores(logits.detach(), log_priors), batch.targets, inside
-            )
+            scores = state_scores(logits.detach(), self.log_priors)
+            shares, polyphony = self._likely_frames(scores, batch.targets, inside)
             if self.training:
-                self._update_priors(Heads.of(logits.detach()[inside]), log_priors)
-            return presence_loss(Heads.of(logits), shares, several)[inside].mean()
+                self._update_priors(Heads.of(logits.detach()[inside]))
+            return presence_loss(Heads.of(logits), shares, polyphony)[inside].mean()
 
     def _likely_frames(
         self, scores: Heads, targets: dict[str, Tensor], inside: Tensor
@@ -160,27 +156,29 @@ class AlignmentLoss(WholeClipObjective):
         if "is_tagged" in targets:
             in_any_order = tag_posteriors(torch.where(inside.unsqueeze(-1), states, 0), sizes > 0, inside)
             likely = torch.where(targets["is_tagged"][:, None, None], in_any_order, likely)
-        shares, several = likely / sizes.clamp(min=1) @ members, (likely * (sizes > 1)).sum(-1)
+        shares, polyphony = likely / sizes.clamp(min=1) @ members, (likely * (sizes > 1)).sum(-1)
         if "timed" in targets:
-            timed_shares, timed_several = shares_of(targets["timed"])
-            shares, several = shares + timed_shares, several + timed_several
-        return shares, several
+            timed_shares, timed_polyphony = shares_of(targets["timed"])
+            shares, polyphony = shares + timed_shares, polyphony + timed_polyphony
+        return shares, polyphony
 
-    def _update_priors(self, heads: Heads, log_priors: Tensor) -> None:
+    def _update_priors(self, heads: Heads) -> None:
         active = heads.active.sigmoid().unsqueeze(-1)
-        now = active * torch.cat([heads.which.softmax(-1), heads.several.sigmoid().unsqueeze(-1)], dim=-1)
+        now = active * torch.cat(
+            [heads.class_logits.softmax(-1), heads.polyphony.sigmoid().unsqueeze(-1)], dim=-1
+        )
         means = self.mean_targets.lerp_(now.mean(0), PRIOR_RATE)
         total = means[:-1].sum()
         odds = torch.stack([total, means[-1] / total]).logit(SMALLEST_PRIOR)
         priors = torch.cat([(means[:-1] / total).clamp(min=SMALLEST_PRIOR).log(), odds])
-        log_priors[:-2] = self.settings.prior_weight * priors
+        self.log_priors[:-2] = self.settings.prior_weight * priors
 
 
 def _scores_of_sets(scores: Heads, members: Tensor, votes: Tensor) -> Tensor:
     """Shape (clips, frames, sets), for the sets of classes in `members`, shape (clips, sets, classes)."""
     sizes = members.sum(-1).unsqueeze(1)
-    states = scores.which @ members.mT + (scores.active + votes).unsqueeze(-1)
-    return torch.where(sizes > 0, states + (sizes > 1) * scores.several.unsqueeze(-1), EXCLUDED)
+    states = scores.class_logits @ members.mT + (scores.active + votes).unsqueeze(-1)
+    return torch.where(sizes > 0, states + (sizes > 1) * scores.polyphony.unsqueeze(-1), EXCLUDED)
 
 
 def chain_posteriors(states: Tensor, tokens: Tensor, token_counts: Tensor, frames: Tensor) -> Tensor:
@@ -203,11 +201,11 @@ def tag_posteriors(states: Tensor, is_tag: Tensor, inside: Tensor) -> Tensor:
     # Whether anything sounds is a matter of one frame. What it is, its neighbours help to say.
     active = states.logsumexp(-1, keepdim=True)
     weighted = (states - active).clamp(min=-20) * active.sigmoid()
-    which = functional.avg_pool1d(weighted.mT, window, 1, window // 2).mT * math.sqrt(window)
-    which = torch.where(is_tag, which, EXCLUDED)
+    class_logits = functional.avg_pool1d(weighted.mT, window, 1, window // 2).mT * math.sqrt(window)
+    class_logits = torch.where(is_tag, class_logits, EXCLUDED)
     active = active.sigmoid() * inside.unsqueeze(-1)
     least = LEAST_TAG_SHARE * active.sum(1, keepdim=True) / is_tag.sum(-1, keepdim=True).clamp(min=1)
     for _ in range(TAG_ROUNDS):
-        given = (active * which.softmax(-1)).sum(1, keepdim=True)
-        which = which + is_tag * (least / given.clamp(min=1e-6)).clamp(min=1).log()
-    return active * which.softmax(-1) * is_tag
+        given = (active * class_logits.softmax(-1)).sum(1, keepdim=True)
+        class_logits = class_logits + is_tag * (least / given.clamp(min=1e-6)).clamp(min=1).log()
+    return active * class_logits.softmax(-1) * is_tag

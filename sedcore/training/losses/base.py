@@ -7,11 +7,13 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from sedcore.base.clock import Clock
 from sedcore.models.networks.base import Network
 from sedcore.training.augment import augment
 from sedcore.training.batches import whole_clip_groups
 from sedcore.training.examples import Example
-from sedcore.training.recipes.schema import TrainingSettings
+from sedcore.training.losses.settings import ObjectiveSettings
+from sedcore.training.settings import TrainingSettings
 
 
 class Batch(NamedTuple):
@@ -21,12 +23,23 @@ class Batch(NamedTuple):
     targets: dict[str, Tensor]
 
 
-class Objective(nn.Module):
-    """Makes batches and scores a network on them. Its buffers are saved with each checkpoint."""
+class Objective[S: ObjectiveSettings](nn.Module):
+    """Makes batches and scores a network on them. Its buffers are saved with each checkpoint.
 
-    def __init__(self, settings: TrainingSettings) -> None:
+    `clock` is that of the network's output frames, each of which is `stride` feature frames.
+    """
+
+    def __init__(
+        self, settings: S, training: TrainingSettings, classes: Sequence[str], clock: Clock, stride: int
+    ) -> None:
         super().__init__()
-        self.training_settings = settings
+        self.settings, self.training_settings = settings, training
+        self.classes, self.clock, self.stride = classes, clock, stride
+        self.numbers = {label: index for index, label in enumerate(classes)}
+
+    def learned_for_decoder(self) -> dict[str, Tensor]:
+        """What it has fitted beside the network, for the decoder to keep."""
+        return {}
 
     def augmented(self, features: Tensor) -> Tensor:
         return augment(features, self.training_settings.augmentation) if self.training else features
@@ -46,7 +59,7 @@ class Objective(nn.Module):
         raise NotImplementedError
 
 
-class WholeClipObjective(Objective):
+class WholeClipObjective[S: ObjectiveSettings](Objective[S]):
     """For labels without times, which hold only for a whole clip."""
 
     def batch(self, group: Sequence[Example]) -> Batch:

@@ -1,4 +1,4 @@
-"""Connectionist temporal classification. Output 0 is the blank, and output `c + 1` is class `c`."""
+"""Connectionist temporal classification (CTC). Output 0 is the blank, and output `c + 1` is class `c`."""
 
 import math
 from collections.abc import Sequence
@@ -12,25 +12,21 @@ from sedcore.models.networks.base import Network
 from sedcore.training.batches import padded_features
 from sedcore.training.examples import Example
 from sedcore.training.losses.base import Batch, WholeClipObjective
-from sedcore.training.recipes.schema import TrainingSettings
+from sedcore.training.losses.settings import CtcSettings
 
 INITIAL_BLANK_SHARE = 0.95
 
 
-class Ctc(WholeClipObjective):
-    def __init__(self, settings: TrainingSettings, classes: Sequence[str]) -> None:
-        super().__init__(settings)
-        self.outputs = {label: index + 1 for index, label in enumerate(classes)}
-
+class Ctc(WholeClipObjective[CtcSettings]):
     def prepare(self, network: Network, examples: Sequence[Example]) -> None:
         super().prepare(network, examples)
         # Most frames are blank. Learning that through the recurrent layers saturates them.
-        odds = INITIAL_BLANK_SHARE / (1 - INITIAL_BLANK_SHARE) * len(self.outputs)
+        odds = INITIAL_BLANK_SHARE / (1 - INITIAL_BLANK_SHARE) * len(self.classes)
         network.get_parameter("output.bias").data[0] += math.log(odds)
 
     def batch(self, group: Sequence[Example]) -> Batch:
         tokens = [
-            torch.tensor([self.outputs[label] for label in example.labels.labels], dtype=torch.long)
+            torch.tensor([self.numbers[label] + 1 for label in example.labels.labels], dtype=torch.long)
             for example in group
         ]
         targets = {

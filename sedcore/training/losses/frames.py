@@ -1,54 +1,46 @@
-"""Learning from timed labels, true or aligned, on random crops."""
+"""Learning from timed (strong) labels, given or from forced alignment, on random crops."""
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import cast
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from sedcore.base.clock import Clock
 from sedcore.models.decoding.durations import fit_durations
 from sedcore.models.networks.base import Network
-from sedcore.models.networks.frame_net import FrameNet, Heads
+from sedcore.models.networks.frame_net import Heads
 from sedcore.training.augment import BACKGROUND_COLOUR, add_background, augment
 from sedcore.training.crops import Crop, Crops, frame_targets
 from sedcore.training.examples import Example
 from sedcore.training.losses.base import Batch, Objective, start_at_base_rate
-from sedcore.training.recipes.schema import FrameLossSettings, TrainingSettings
+from sedcore.training.losses.settings import FrameLossSettings, SigmoidFrameSettings
 
 EDGE_WEIGHT = 4.0
 
 
-def presence_loss(heads: Heads, shares: Tensor, several: Tensor, smoothing: float = 0.0) -> Tensor:
+def presence_loss(heads: Heads, shares: Tensor, polyphony: Tensor, smoothing: float = 0.0) -> Tensor:
     """Cross-entropy for each frame. `shares` divides the chance that anything sounds among the classes."""
-    active, log_classes = shares.sum(-1).clamp(max=1), heads.which.log_softmax(-1)
-    which = (1 - smoothing) * (shares * log_classes).sum(-1) + smoothing * active * log_classes.mean(-1)
+    active, log_classes = shares.sum(-1).clamp(max=1), heads.class_logits.log_softmax(-1)
+    identity = (1 - smoothing) * (shares * log_classes).sum(-1) + smoothing * active * log_classes.mean(-1)
     return (
         functional.binary_cross_entropy_with_logits(heads.active, active, reduction="none")
-        - several * functional.logsigmoid(heads.several)
-        - (active - several) * functional.logsigmoid(-heads.several)
-        - which
+        - polyphony * functional.logsigmoid(heads.polyphony)
+        - (active - polyphony) * functional.logsigmoid(-heads.polyphony)
+        - identity
     )
 
 
 def shares_of(activity: Tensor) -> tuple[Tensor, Tensor]:
-    """The `shares` and `several` of `presence_loss`, from how much of each frame each class covers."""
+    """The `shares` and `polyphony` of `presence_loss`, from how much of each frame each class covers."""
     sounding = activity.sum(-1)
     return activity / sounding.clamp(min=1).unsqueeze(-1), (sounding - 1).clamp(0, 1)
 
 
-class CropObjective(Objective):
-    def __init__(
-        self, training: TrainingSettings, classes: Sequence[str], clock: Clock, stride: int, crop_frames: int
-    ) -> None:
-        super().__init__(training)
-        self.classes, self.clock, self.stride, self.crop_frames = classes, clock, stride, crop_frames
-
+class CropObjective[S: (SigmoidFrameSettings, FrameLossSettings)](Objective[S]):
     def _crops(self, examples: Sequence[Example]) -> Crops:
-        return Crops(examples, self.classes, self.clock, self.stride, self.crop_frames)
+        return Crops(examples, self.classes, self.clock, self.stride, self.settings.crop_frames)
 
     def prepare(self, network: Network, examples: Sequence[Example]) -> None:
         self.crops = self._crops(examples)
@@ -57,12 +49,12 @@ class CropObjective(Objective):
         return map(self._batch, self._crops(examples).tiles(self.training_settings.batch_size))
 
     def _batch(self, crops: Sequence[Crop]) -> Batch:
-        targets = [frame_targets(crop.events, self.crop_frames, len(self.classes)) for crop in crops]
+        targets = [frame_targets(crop.events, self.settings.crop_frames, len(self.classes)) for crop in crops]
         features = torch.from_numpy(np.stack([crop.features for crop in crops]))
         return Batch(features, {"frames": torch.from_numpy(np.stack(targets))})
 
 
-class SigmoidFrameLoss(CropObjective):
+class SigmoidFrameLoss(CropObjective[SigmoidFrameSettings]):
     """Binary cross-entropy for each class in each frame."""
 
     def prepare(self, network: Network, examples: Sequence[Example]) -> None:
@@ -82,25 +74,17 @@ class SigmoidFrameLoss(CropObjective):
         return functional.binary_cross_entropy_with_logits(logits, batch.targets["frames"][..., :-2])
 
 
-class FrameLoss(CropObjective):
+class FrameLoss(CropObjective[FrameLossSettings]):
     """The objective of `auto`'s detector."""
-
-    def __init__(
-        self,
-        settings: FrameLossSettings,
-        training: TrainingSettings,
-        classes: Sequence[str],
-        clock: Clock,
-        stride: int,
-    ) -> None:
-        super().__init__(training, classes, clock, stride, settings.crop_frames)
-        self.settings = settings
 
     def prepare(self, network: Network, examples: Sequence[Example]) -> None:
         super().prepare(network, examples)
         starts, ends, labels = np.concatenate(self.crops.events).T
-        durations = fit_durations(labels, ends - starts, len(self.classes))
-        cast(FrameNet, network).durations.copy_(torch.from_numpy(durations))
+        self.durations = torch.from_numpy(fit_durations(labels, ends - starts, len(self.classes)))
+
+    def learned_for_decoder(self) -> dict[str, Tensor]:
+        log_priors = torch.zeros(self.settings.layout.width(len(self.classes)))
+        return {"log_priors": log_priors, "durations": self.durations}
 
     def training_batches(self, rng: np.random.Generator) -> Iterator[Batch]:
         crops, size = self.crops, self.training_settings.batch_size

@@ -4,7 +4,7 @@ At the start of each epoch, the chance of each class in each frame is worked out
 Its pieces then train towards that, as if they had timed labels.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -35,6 +35,14 @@ def pieces_of(example: Example, stride: int, frame_seconds: float) -> list[Examp
     ]
 
 
+def membership(states: Sequence[frozenset[str]], numbers: Mapping[str, int]) -> np.ndarray:
+    """Shape (states, classes): 1 where a state holds a class."""
+    members = np.zeros((len(states), len(numbers)), np.float32)
+    for row, state in zip(members, states, strict=True):
+        row[[numbers[label] for label in state]] = 1
+    return members
+
+
 def likely_classes(
     example: Example, numbers: Mapping[str, int], state_scores: Callable[[Tensor], Tensor]
 ) -> np.ndarray | None:
@@ -42,9 +50,7 @@ def likely_classes(
     states, steps = states_of(chain_of(example.labels))
     if not steps:
         return None
-    members = np.zeros((len(states), len(numbers)), np.float32)
-    for row, state in zip(members, states, strict=True):
-        row[[numbers[label] for label in state]] = 1
+    members = membership(states, numbers)
     scores = state_scores(torch.from_numpy(members)).numpy(force=True)
     likely = np.zeros_like(scores.T, order="C")
     for step, (chances, first) in zip(steps, step_posteriors(scores, steps, REACH), strict=True):

@@ -1,4 +1,4 @@
-"""Learning sigmoid frame scores from tags."""
+"""Learning sigmoid frame scores from tags (weak labels)."""
 
 from collections.abc import Iterator, Sequence
 from itertools import cycle, islice
@@ -12,7 +12,7 @@ from sedcore.models.networks.base import Network
 from sedcore.training.batches import padded_features
 from sedcore.training.examples import Example
 from sedcore.training.losses.base import Batch, WholeClipObjective, frames_inside, start_at_base_rate
-from sedcore.training.recipes.schema import TagLossSettings, TrainingSettings
+from sedcore.training.losses.settings import TagLossSettings
 
 CERTAINTY = 1e-6
 
@@ -28,11 +28,7 @@ def clip_probabilities(logits: Tensor, inside: Tensor, class_count: int) -> Tens
     return (weights * logits[..., :class_count].sigmoid()).sum(1) / weights.sum(1)
 
 
-class TagLoss(WholeClipObjective):
-    def __init__(self, settings: TagLossSettings, training: TrainingSettings, classes: Sequence[str]) -> None:
-        super().__init__(training)
-        self.settings, self.classes = settings, classes
-
+class TagLoss(WholeClipObjective[TagLossSettings]):
     def prepare(self, network: Network, examples: Sequence[Example]) -> None:
         super().prepare(network, examples)
         tags = sum(len(example.labels.labels) for example in examples)

@@ -4,21 +4,24 @@ import math
 import statistics
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from sedcore.audio.read import read_audio
 from sedcore.audio.survey import Clip
-from sedcore.base.settings import Settings
 from sedcore.features.activity import band_floor, cluster_energy
-from sedcore.features.silence import silence_filled
+from sedcore.features.silence import SilenceSettings, silence_filled
 from sedcore.labels.chain import OVERLAPPING_SHARE, chain_of, overlapping_share
 from sedcore.labels.table import LabelKind, LabelTable, classes_of
 from sedcore.models.decoding.durations import TYPICAL
+from sedcore.models.decoding.settings import FITTED_DECODER_VALUES
 from sedcore.models.decoding.spans import runs
-from sedcore.training.recipes.load import load_recipe, value_at
-from sedcore.training.recipes.schema import FITTED_DECODER_VALUES, Recipe, TrainingSettings
+from sedcore.models.history import Choice
+from sedcore.models.overrides import value_at
+from sedcore.training.recipes.load import load_recipe
+from sedcore.training.recipes.schema import Recipe
+from sedcore.training.settings import TrainingSettings
 
 SAMPLED_CLIPS = 100
 # Of each clip; fewer clips give more each.
@@ -64,13 +67,7 @@ IN_A_HURRY = {
 }
 
 
-class Choice(Settings):
-    setting: str
-    value: Any
-    reason: str
-
-
-class Glimpse(NamedTuple):
+class ClipStatistics(NamedTuple):
     """What energy alone finds in one clip.
 
     `explained` is 1 if it finds one loud stretch for each labelled event, and nothing else.
@@ -93,8 +90,8 @@ def adapted_recipe(
     with_events = sorted((clip for clip in clips if table[clip.name].labels), key=lambda clip: clip.content)
     sampled = with_events[:SAMPLED_CLIPS]
     seconds = min(MOST_SAMPLED_SECONDS, SAMPLED_SECONDS * SAMPLED_CLIPS / len(sampled))
-    glimpses = {clip: _glimpse(clip, len(table[clip.name].labels), seconds) for clip in sampled}
-    sample_rate = _sample_rate(glimpses)
+    measured = {clip: _clip_statistics(clip, len(table[clip.name].labels), seconds) for clip in sampled}
+    sample_rate = _sample_rate(measured)
     unlabelled_ratio = sum(clip.seconds for clip in unlabelled) / sum(clip.seconds for clip in clips)
     steps = _steps(table, unlabelled_ratio)
 
@@ -102,18 +99,10 @@ def adapted_recipe(
         return load_recipe(name, changes, chosen=[*(f"{c.setting}={c.value}" for c in choices), *kept])
 
     hurry = _hurry(with_choices([sample_rate, *steps]).training)
-    framing = _framing(clips, table, _event_seconds(glimpses, table), sample_rate.value, bool(hurry))
+    framing = _framing(clips, table, _event_seconds(measured, table), sample_rate.value, bool(hurry))
     batches = _batches(clips, framing[0].value * framing[-1].value)
-    made = [
-        sample_rate,
-        *framing,
-        *steps,
-        batches,
-        _validation(table),
-        *_trust_in_energy(glimpses),
-        _overlap(table),
-        *hurry,
-    ]
+    trust = _trust_in_energy(measured)
+    made = [sample_rate, *framing, *steps, batches, _validation(table), *trust, _overlap(table), *hurry]
     choices = list({choice.setting: choice for choice in made}.values())
     recipe = with_choices(choices)
     idle = set() if unlabelled else {"labelling", "student"}
@@ -155,26 +144,17 @@ def _steps(table: LabelTable, unlabelled_ratio: float) -> list[Choice]:
     auto = load_recipe("auto")
     epochs = {fit.name: auto.training_of(fit).epochs for fit in auto.fits}
     labelled, classes = sum(len(labels.labels) for labels in table.values()), len(classes_of(table))
+    aligned = min(labelled, ALIGNER_CLIP_EVENTS * len(table))
+    with_pseudo_labels = round(labelled * (1 + unlabelled_ratio))
     choices = []
-    for stage, setting, events, (factor, fewest, most) in [
-        (
-            "aligner",
-            "stages.aligner.training.epoch_steps",
-            min(labelled, ALIGNER_CLIP_EVENTS * len(table)),
-            ALIGNER_STEPS,
-        ),
-        ("detector", "training.epoch_steps", labelled, DETECTOR_STEPS),
-        (
-            "student",
-            "stages.student.training.epoch_steps",
-            round(labelled * (1 + unlabelled_ratio)),
-            DETECTOR_STEPS,
-        ),
+    for stage, section, events, (factor, fewest, most) in [
+        ("aligner", "stages.aligner.training", aligned, ALIGNER_STEPS),
+        ("detector", "training", labelled, DETECTOR_STEPS),
+        ("student", "stages.student.training", with_pseudo_labels, DETECTOR_STEPS),
     ]:
         steps = math.ceil(min(most, max(fewest, factor * events**0.5 * classes**0.25)) / epochs[stage])
-        choices.append(
-            Choice(setting=setting, value=steps, reason=f"for {events} events of {classes} classes")
-        )
+        reason = f"for {events} events of {classes} classes"
+        choices.append(Choice(setting=f"{section}.epoch_steps", value=steps, reason=reason))
     return choices
 
 
@@ -188,7 +168,7 @@ def _hurry(training: TrainingSettings) -> list[Choice]:
 
 # A command plans once to fail early, and its flow plans again.
 @lru_cache(SAMPLED_CLIPS)
-def _glimpse(clip: Clip, events: int, most_seconds: float) -> Glimpse:
+def _clip_statistics(clip: Clip, events: int, most_seconds: float) -> ClipStatistics:
     rate, seconds = clip.sample_rate, min(clip.seconds, most_seconds)
     samples = read_audio(clip.path, sample_rate=rate, start=clip.start, max_seconds=seconds)
     size = min(1024, max(2 * PROBE_BANDS, 2 ** round(math.log2(PROBE_WINDOW_SECONDS * rate))))
@@ -196,40 +176,40 @@ def _glimpse(clip: Clip, events: int, most_seconds: float) -> Glimpse:
     window = np.hanning(size).astype(np.float32)
     parts = np.array_split(frames, 1 + len(frames) // 4096)
     spectra = np.concatenate([np.abs(np.fft.rfft(part * window)[:, 1:]) ** 2 for part in parts])
-    spectra = silence_filled(spectra, samples, size // 2, size)
+    spectra = silence_filled(spectra, samples, size // 2, size, SilenceSettings())
     # Bands that widen with frequency, roughly as mel bands do.
     edges = np.unique((np.linspace(0, 1, PROBE_BANDS, endpoint=False) ** 2 * spectra.shape[1]).astype(int))
     decibels = 10 * np.log10(np.add.reduceat(spectra, edges, axis=1) + 1e-16)
     floor_rows = round(FLOOR_SECONDS * rate / (size // 2)) if seconds > SAMPLED_SECONDS else None
     is_loud = cluster_energy(decibels, 2, floor_rows).repeat(2)[: len(decibels)] > 0
     if not is_loud.any():
-        return Glimpse(clip.seconds / events, 0.0, 0.0)
+        return ClipStatistics(clip.seconds / events, 0.0, 0.0)
     seen = math.ceil(events * seconds / clip.seconds)
     stretches = np.sort([end - start for start, end, loud in runs(is_loud.astype(int)) if loud])[::-1]
     found = min(seen, int((stretches >= is_loud.sum() / seen / 4).sum()))
     excess = np.maximum(spectra[is_loud].mean(axis=0) - 3 * band_floor(spectra), 0).cumsum()
     top_bin = 1 + np.searchsorted(excess, KEPT_POWER * excess[-1])
-    return Glimpse(
+    return ClipStatistics(
         event_seconds=float(is_loud.mean() * clip.seconds / events),
         explained=float(stretches[:seen].sum() / is_loud.sum() * found / seen),
         top_hz=float(top_bin * clip.sample_rate / size),
     )
 
 
-def _sample_rate(glimpses: dict[Clip, Glimpse]) -> Choice:
-    top = float(np.quantile([glimpse.top_hz for glimpse in glimpses.values()], 0.9))
-    native = statistics.median_low(clip.sample_rate for clip in glimpses)
+def _sample_rate(measured: dict[Clip, ClipStatistics]) -> Choice:
+    top = float(np.quantile([own.top_hz for own in measured.values()], 0.9))
+    native = statistics.median_low(clip.sample_rate for clip in measured)
     rate = min(native, next((rate for rate in RATES if top <= USABLE_BAND * rate), native))
     reason = f"events reach {top / 1000:.1f} kHz, in audio recorded at {native / 1000:g} kHz"
     return Choice(setting="features.sample_rate", value=rate, reason=reason)
 
 
-def _event_seconds(glimpses: dict[Clip, Glimpse], table: LabelTable) -> float:
+def _event_seconds(measured: dict[Clip, ClipStatistics], table: LabelTable) -> float:
     """A typical event's length: from times if enough are given, or else foreground time over events."""
     timed = [e.offset - e.onset for labels in table.values() for e in labels.events if e.offset > e.onset]
     if timed and (len(timed) >= 20 or all(labels.kind is LabelKind.TIMED for labels in table.values())):
         return statistics.median(timed)
-    return statistics.median(glimpse.event_seconds for glimpse in glimpses.values())
+    return statistics.median(own.event_seconds for own in measured.values())
 
 
 def _framing(
@@ -258,9 +238,9 @@ def _framing(
     ]
 
 
-def _trust_in_energy(glimpses: dict[Clip, Glimpse]) -> list[Choice]:
+def _trust_in_energy(measured: dict[Clip, ClipStatistics]) -> list[Choice]:
     """Noise masks an event's faint parts, so lean towards long events. In quiet, echoes prolong it."""
-    explained = statistics.fmean(glimpse.explained for glimpse in glimpses.values())
+    explained = statistics.fmean(own.explained for own in measured.values())
     return [
         Choice(
             setting=setting,

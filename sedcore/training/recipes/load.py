@@ -5,20 +5,26 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from sedcore.base.errors import InputError
 from sedcore.base.files import read_text
-from sedcore.training.recipes.schema import Recipe, merged
+from sedcore.models.overrides import apply_changes, merged, parse_yaml, value_at
+from sedcore.training.recipes.schema import Recipe
 
 BUILT_IN = {path.stem: path for path in Path(__file__).parent.glob("*.yaml")}
 MAX_EXTENDS = 10
 
 
 def load_recipe(name: str, changes: Sequence[str] = (), *, chosen: Sequence[str] = ()) -> Recipe:
-    """`name` is a built-in recipe or a file. Each change reads like `training.epochs=5`.
+    """Read and validate a recipe.
 
-    `chosen` holds the changes that `auto` made to itself, which a file or `changes` may overrule.
+    Args:
+        name: A built-in recipe or a YAML file.
+        changes: Overrides of the form `FIELD=VALUE`, as `--set` takes them.
+        chosen: The changes that `auto` made to itself, which a file or `changes` may overrule.
+
+    Example:
+        >>> load_recipe("ctc-cluster", ["training.epochs=5"]).training.epochs
+        5
     """
     return Recipe.parse(apply_changes(_values(name, Path(), chosen, MAX_EXTENDS), changes), f"recipe {name}")
 
@@ -49,47 +55,3 @@ def _is_as_in_auto(values: dict[str, Any], change: str) -> bool:
 @cache
 def _auto() -> Any:
     return parse_yaml(read_text(BUILT_IN["auto"]), "auto")
-
-
-def parse_yaml(text: str, source: str) -> Any:
-    try:
-        return yaml.safe_load(text)
-    except yaml.MarkedYAMLError as error:
-        line = f":{error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise InputError(f"{source}{line}: not valid YAML: {error.problem}") from None
-    except yaml.YAMLError as error:
-        raise InputError(f"{source}: not valid YAML: {str(error).splitlines()[0]}") from None
-
-
-def apply_changes(values: dict[str, Any], changes: Sequence[str]) -> dict[str, Any]:
-    """Set dotted fields in place. An item of a list is found by its name or its index."""
-    for change in changes:
-        field, equals, text = change.partition("=")
-        if not equals:
-            raise InputError(f"--set {change}: expected FIELD=VALUE, such as training.epochs=5")
-        *parents, last = field.strip().split(".")
-        node: Any = values
-        for part in parents:
-            key = _key(node, part, change)
-            node = node.setdefault(key, {}) if isinstance(node, dict) else node[key]
-        node[_key(node, last, change)] = parse_yaml(text, f"--set {change}")
-    return values
-
-
-def value_at(values: Any, field: str) -> Any:
-    """The value of a dotted field, or None."""
-    try:
-        for part in field.split("."):
-            values = values[_key(values, part, field)]
-    except KeyError, InputError:
-        return None
-    return values
-
-
-def _key(node: Any, part: str, change: str) -> str | int:
-    if isinstance(node, dict):
-        return part
-    for index, item in enumerate(node if isinstance(node, list) else []):
-        if part == str(index) or (isinstance(item, dict) and item.get("name") == part):
-            return index
-    raise InputError(f"--set {change}: '{part}' is no setting there")

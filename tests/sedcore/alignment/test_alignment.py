@@ -6,10 +6,11 @@ import soundfile
 from conftest import TINY, detected, train
 
 from sedcore.alignment.agreement import agreement
+from sedcore.alignment.aligners import ALIGNERS
 from sedcore.alignment.boundaries import labelling_habits, snapped, with_habits
 from sedcore.alignment.clips import OrderedClip
 from sedcore.alignment.priors import Priors
-from sedcore.alignment.starts import STARTS, Starts
+from sedcore.alignment.starts import Starts
 from sedcore.datasets.corpus import read_corpus
 from sedcore.labels.read import read_labels
 from sedcore.labels.table import ClipLabels, Event, LabelKind
@@ -19,10 +20,10 @@ from sedcore.metrics.evaluate import evaluate
 from sedcore.models.decoding.alignment import align_clip
 from sedcore.models.decoding.durations import fit_durations
 from sedcore.models.decoding.events import Evidence, FrameScores
+from sedcore.models.decoding.settings import FITTED_DECODER_VALUES, SearchSettings
 from sedcore.models.model import Model
 from sedcore.training.decoder_fit import fit_decoder
 from sedcore.training.job import plan_training
-from sedcore.training.recipes.schema import FITTED_DECODER_VALUES, SearchSettings
 
 BANDS, CLASSES, RATE = 32, 3, 8000
 CONTEST = [
@@ -53,7 +54,7 @@ def drawn(gaps, *, rise=20.0, width=8, count=6, clips=30, extra=lambda decibels,
 
 
 def accuracy(start, clips, truth):
-    found = STARTS[start](Starts(clips, CLASSES))
+    found = Starts(clips, CLASSES).align(start)
     return agreement(((events, truth[index]) for index, events in found.items()), exactly=True)
 
 
@@ -76,24 +77,24 @@ def test_unlabelled_sounds_go_to_the_background_and_easy_clips_teach_the_others(
 
     clips, truth = drawn((40, 60), extra=intrude)
     assert accuracy("peaks-hmm", clips, truth) > 0.85
-    assert len(STARTS["peaks"](Starts(clips, CLASSES))) < len(clips)
+    assert len(Starts(clips, CLASSES).align("peaks")) < len(clips)
 
 
 def test_strokes_that_come_together_share_an_onset():
     decibels = np.zeros((200, BANDS), np.float32)
     for start in (20, 80, 140):
         decibels[start : start + 30] += np.linspace(40, 0, 30)[:, None]
-    (events,) = STARTS["onsets"](Starts([OrderedClip(decibels, np.array([0, 1, 0, 0, 1]))], 2)).values()
+    (events,) = Starts([OrderedClip(decibels, np.array([0, 1, 0, 0, 1]))], 2).align("onsets").values()
     np.testing.assert_allclose(events[:, 0], [20, 20, 80, 140, 140], atol=1)
 
 
-@pytest.mark.parametrize("start", STARTS)
+@pytest.mark.parametrize("start", ALIGNERS)
 @pytest.mark.parametrize("frames", [4, 9, 300])
 def test_every_start_takes_silent_empty_and_crowded_clips(start, frames):
     clips = [
         OrderedClip(np.zeros((frames, 8), np.float32), np.array(own, int)) for own in ([0, 1, 0], [], [1])
     ]
-    for index, events in STARTS[start](Starts(clips, 2)).items():
+    for index, events in Starts(clips, 2).align(start).items():
         assert events[:, 2].tolist() == clips[index].labels.tolist()
         assert (events[:, 0] <= events[:, 1]).all() and events[:, :2].max(initial=0) <= frames
 
@@ -108,8 +109,8 @@ def scores_of(events, frames, *, odds=4.0, edge=-1.0):
         chances[start:end, label] = 1 / (1 + np.exp(-odds))
     active, edges = chances.max(axis=1), np.full((2, frames), -8.0)
     edges[0, [event[0] for event in events]] = edges[1, [event[1] - 1 for event in events]] = edge
-    which = np.log(chances / chances.sum(axis=1, keepdims=True))
-    return FrameScores(which, np.log(active / (1 - active)), 0 * active, *edges, chances)
+    class_logits = np.log(chances / chances.sum(axis=1, keepdims=True))
+    return FrameScores(class_logits, np.log(active / (1 - active)), 0 * active, *edges, chances)
 
 
 def test_an_event_that_is_not_heard_keeps_a_length():
@@ -139,10 +140,10 @@ def test_boundaries_move_to_the_change_and_then_as_the_labeller_would_have_them(
 def test_the_decoder_is_fitted_only_in_the_fields_left_open():
     events = np.array([(5, 12, 0), (8, 15, 1), (40, 47, 0), (43, 50, 2)])
     durations = fit_durations(events[:, 2], [7] * 4, CLASSES)
-    heard = [Evidence(scores_of(events, 80, odds=1, edge=-3), durations, SearchSettings())] * 10
-    fitted, before, after = fit_decoder(heard, [events] * 10, FITTED_DECODER_VALUES)
+    evidence = [Evidence(scores_of(events, 80, odds=1, edge=-3), durations, SearchSettings())] * 10
+    fitted, before, after = fit_decoder(evidence, [events] * 10, FITTED_DECODER_VALUES)
     assert fitted.overlap and before < 0.5 and after > 0.95
-    assert not fit_decoder(heard, [events] * 10, ["event_bonus"])[0].overlap
+    assert not fit_decoder(evidence, [events] * 10, ["event_bonus"])[0].overlap
 
 
 @pytest.fixture(scope="module")

@@ -12,8 +12,8 @@ from sedcore.audio.read import read_audio
 from sedcore.audio.store import ArrayStore
 from sedcore.audio.survey import survey
 from sedcore.base.clock import Clock
-from sedcore.features.extract import Extractor, store_features
-from sedcore.features.settings import FeatureSettings
+from sedcore.features.extract import build_front_end, store_features
+from sedcore.features.settings import FRONT_ENDS, CqtSettings, LogMelSettings
 from sedcore.training.recipes.load import load_recipe
 
 
@@ -24,8 +24,8 @@ def sound(corpus, rate):
 @pytest.mark.parametrize(
     "settings",
     [
-        FeatureSettings(),
-        FeatureSettings(sample_rate=22050, window_ms=40, hop_ms=20, bands=40, window="hann", top_share=0.9),
+        LogMelSettings(),
+        LogMelSettings(sample_rate=22050, window_ms=40, hop_ms=20, bands=40, window="hann", top_share=0.9),
     ],
 )
 def test_log_mel_agrees_with_librosa(corpus, settings):
@@ -41,7 +41,10 @@ def test_log_mel_agrees_with_librosa(corpus, settings):
         fmin=50,
         fmax=settings.top_share * settings.sample_rate / 2,
     )
-    expected, found = librosa.power_to_db(power, top_db=None).T, Extractor(settings)(torch.tensor(samples))
+    expected, found = (
+        librosa.power_to_db(power, top_db=None).T,
+        build_front_end(settings)(torch.tensor(samples)),
+    )
     audible = expected > expected.max() - 70
     np.testing.assert_allclose(found.numpy()[audible], expected[audible], atol=0.02)
 
@@ -49,11 +52,9 @@ def test_log_mel_agrees_with_librosa(corpus, settings):
 @pytest.mark.parametrize(
     "settings",
     [
-        FeatureSettings(
-            kind="cqt", sample_rate=22050, hop_ms=23.22, bands=84, min_hz=32.703, bins_per_octave=12
-        ),
-        FeatureSettings(kind="cqt"),
-        FeatureSettings(kind="cqt", hop_ms=12.5),
+        CqtSettings(sample_rate=22050, hop_ms=23.22, bands=84, min_hz=32.703, bins_per_octave=12),
+        CqtSettings(),
+        CqtSettings(hop_ms=12.5),
     ],
 )
 def test_cqt_agrees_with_librosa(corpus, settings):
@@ -66,7 +67,7 @@ def test_cqt_agrees_with_librosa(corpus, settings):
         n_bins=settings.bands,
         bins_per_octave=settings.octave_bins,
     )
-    found = 10 ** (Extractor(settings)(torch.tensor(samples)).numpy().T / 20)
+    found = 10 ** (build_front_end(settings)(torch.tensor(samples)).numpy().T / 20)
     error = np.linalg.norm(found - np.abs(expected), axis=1) / np.linalg.norm(expected, axis=1)
     assert error.max() < 0.01
 
@@ -74,14 +75,14 @@ def test_cqt_agrees_with_librosa(corpus, settings):
 @pytest.mark.parametrize("kind", ["log-mel", "cqt"])
 @pytest.mark.parametrize("length", [1, 511, 512, 513, 16_001])
 def test_any_length_gives_the_frames_that_the_clock_counts(kind, length):
-    settings = FeatureSettings(kind=kind)
-    features = Extractor(settings)(torch.zeros(length))
+    settings = FRONT_ENDS[kind].settings()
+    features = build_front_end(settings)(torch.zeros(length))
     assert features.shape == (settings.clock.frame_count(length / 16_000), 64)
     assert features.isfinite().all()
 
 
 def test_the_store_is_keyed_on_content_and_settings(tmp_path):
-    audio, work, settings = tmp_path / "audio", tmp_path / "work", FeatureSettings()
+    audio, work, settings = tmp_path / "audio", tmp_path / "work", LogMelSettings()
     audio.mkdir()
     for name, length in [("a", 4000), ("b", 9000)]:
         soundfile.write(audio / f"{name}.wav", np.sin(np.arange(length) / 3) / 2, 16000)
@@ -91,7 +92,7 @@ def test_the_store_is_keyed_on_content_and_settings(tmp_path):
     changed, renamed = survey(find_audio(audio))
     assert settings.store(work).missing([changed, renamed]) == [changed]
     assert settings.store(work)[renamed.digest].shape == (8, 64)
-    assert FeatureSettings(bands=40).store(work).missing([renamed]) == [renamed]
+    assert LogMelSettings(bands=40).store(work).missing([renamed]) == [renamed]
 
 
 def test_a_failed_shard_leaves_nothing(tmp_path):
@@ -115,5 +116,7 @@ def test_the_clock_turns_frames_to_seconds_and_back(hop, start, length):
 def test_autos_features_survive_resampling():
     noise = np.random.default_rng(0).standard_normal(16_000).astype(np.float32)
     converted = soxr.resample(soxr.resample(noise, 16_000, 44_100), 44_100, 16_000)
-    before, after = (Extractor(load_recipe("auto").features)(torch.tensor(s)) for s in (noise, converted))
+    before, after = (
+        build_front_end(load_recipe("auto").features)(torch.tensor(s)) for s in (noise, converted)
+    )
     assert (before - after)[2:-2].abs().max() < 0.5

@@ -4,15 +4,16 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from sedcore.base.clock import Clock
 from sedcore.models.decoding.clustering import (
+    ClusterDecoder,
     assign_to_spikes,
-    decode_by_clustering,
     foreground_frames,
     greedy_spikes,
 )
+from sedcore.models.decoding.settings import ClusterSettings
 from sedcore.models.decoding.spans import Spike
 from sedcore.models.networks.base import FrameOutput
-from sedcore.training.recipes.schema import ClusterSettings
 
 PEARSON, EUCLIDEAN = (ClusterSettings(kind="cluster", distance=name) for name in ("pearson", "euclidean"))
 
@@ -57,7 +58,5 @@ def test_no_spikes_or_constant_frames_give_no_events():
     logits[..., 0] = 5
     logits[1, 10, 1] = 9
     bottleneck = torch.stack([torch.tensor(scene_and_events(20)[0]), torch.ones(100, 16)])
-    assert [found.spans for found in decode_by_clustering(FrameOutput(logits, bottleneck), PEARSON)] == [
-        [],
-        [],
-    ]
+    decoded = ClusterDecoder(PEARSON, 2, Clock(16_000, 512), {}).decode(FrameOutput(logits, bottleneck))
+    assert [found.spans for found in decoded] == [[], []]

@@ -14,8 +14,8 @@ from hypothesis import strategies as st
 from sedcore.alignment.recordings import align_files
 from sedcore.audio.survey import Clip
 from sedcore.features.excerpts import overlapping, stitch
-from sedcore.features.extract import Extractor, feature_blocks
-from sedcore.features.settings import FeatureSettings
+from sedcore.features.extract import build_front_end, feature_blocks
+from sedcore.features.settings import FRONT_ENDS
 from sedcore.labels.read import read_labels
 from sedcore.labels.table import ClipLabels, Event, LabelKind, reduce_table
 from sedcore.labels.write import write_labels
@@ -81,10 +81,10 @@ def test_parts_keep_every_second_of_every_event(spans):
 
 @pytest.mark.parametrize("kind", ["log-mel", "cqt"])
 def test_streamed_features_are_those_of_the_whole(kind):
-    extractor = Extractor(FeatureSettings(kind=kind))
+    front_end = build_front_end(FRONT_ENDS[kind].settings())
     samples = np.random.default_rng(0).standard_normal(16000 * 150 + 77).astype(np.float32)
-    streamed = np.concatenate(list(feature_blocks(extractor, np.array_split(samples, 7))))
-    np.testing.assert_allclose(streamed, extractor(torch.from_numpy(samples)), atol=0.1)
+    streamed = np.concatenate(list(feature_blocks(front_end, np.array_split(samples, 7))))
+    np.testing.assert_allclose(streamed, front_end(torch.from_numpy(samples)), atol=0.1)
 
 
 @pytest.mark.parametrize("cells", [10**9, 5000])

@@ -15,7 +15,6 @@ from sedcore.models.decoding.durations import LONGEST, fit_durations
 from sedcore.models.decoding.events import Evidence, FrameScores, decode_events
 from sedcore.models.decoding.onset_order import place_onsets
 from sedcore.models.decoding.search import best_events
-from sedcore.models.networks.frame_net import FrameNet
 from sedcore.training.losses.alignment import chain_posteriors, tag_posteriors
 from sedcore.training.recipes.load import load_recipe
 
@@ -145,10 +144,7 @@ def test_lengths_follow_each_class_and_a_rare_class_borrows():
 
 @pytest.mark.parametrize(("log_odds", "events"), [(0, 0), (3, 1)])
 def test_the_frame_bonus_alone_makes_no_event_of_a_long_hum(log_odds, events):
-    recipe = load_recipe("auto")
-    network = FrameNet(recipe.network, 64, 1)
-    network.durations.copy_(torch.from_numpy(fit_durations([0] * 100, [20] * 100, 1)))
-    scores = FrameScores.of(torch.tensor([0.0, log_odds, -9, -4, -4]).repeat(150, 1), network)
-    evidence = Evidence(scores, network.durations.numpy(), recipe.decoder)
+    scores = FrameScores.of(torch.tensor([0.0, log_odds, -9, -4, -4]).repeat(150, 1))
+    evidence = Evidence(scores, fit_durations([0] * 100, [20] * 100, 1), load_recipe("auto").decoder)
     assert len(evidence.one_at_a_time().segments) == 1
     assert len(decode_events(evidence).spans) == events

@@ -9,8 +9,8 @@ from torch.nn import functional
 
 from benchmarks.speed.gpu import step_seconds
 from sedcore.datasets.corpus import read_corpus
-from sedcore.features.extract import Extractor, store_features
-from sedcore.features.settings import FeatureSettings
+from sedcore.features.extract import build_front_end, store_features
+from sedcore.features.settings import FRONT_ENDS
 from sedcore.training.job import plan_training
 from sedcore.training.losses.base import Batch
 from sedcore.training.stages import prepared_fit
@@ -55,8 +55,8 @@ def test_a_training_step_stays_on_its_device(corpus, tmp_path, monkeypatch, reci
 
 @pytest.mark.parametrize("kind", ["log-mel", "cqt"])
 def test_features_stay_on_their_device(kind):
-    extractor = Extractor(FeatureSettings(kind=kind)).to(ELSEWHERE)
-    assert extractor(torch.zeros(16_000, device=ELSEWHERE)).device == ELSEWHERE
+    front_end = build_front_end(FRONT_ENDS[kind].settings()).to(ELSEWHERE)
+    assert front_end(torch.zeros(16_000, device=ELSEWHERE)).device == ELSEWHERE
 
 
 def test_the_gpu_benchmark_times_both_loops(corpus, tmp_path):

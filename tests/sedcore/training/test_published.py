@@ -7,20 +7,25 @@ from conftest import detected, train
 
 from sedcore.base.errors import InputError
 from sedcore.datasets.corpus import partly_labelled, read_corpus
-from sedcore.features.extract import Extractor
+from sedcore.features.extract import build_front_end
 from sedcore.labels.read import read_labels
 from sedcore.metrics.evaluate import evaluate
+from sedcore.models.decoding.settings import ThresholdSettings
 from sedcore.models.decoding.threshold import decode_by_threshold
 from sedcore.models.model import Model
-from sedcore.models.networks.build import build_network
+from sedcore.models.networks.base import build_network
 from sedcore.training.examples import Example
 from sedcore.training.job import plan_training
 from sedcore.training.losses.tags import TagLoss, clip_probabilities
 from sedcore.training.recipes.load import load_recipe
-from sedcore.training.recipes.schema import ThresholdSettings
 from sedcore.training.unlabelled import best_thresholds
 
 SYSTEMS = ["ctc-cluster", "strong-crnn", "weak-attention", "two-pass-mel", "two-pass-cqt"]
+
+
+def network_of(recipe, classes, stage=0):
+    fit = recipe.fits[stage]
+    return build_network(recipe.network_of(fit), recipe.features.bands, fit.objective.layout.width(classes))
 
 
 def job_for(corpus, work, recipe, changes, clips=None):
@@ -46,8 +51,8 @@ def job_for(corpus, work, recipe, changes, clips=None):
 )
 def test_each_network_has_its_published_shape(name, features, kernels, bottleneck, grus, outputs):
     recipe = load_recipe(f"{name}-paper")
-    ten_seconds = Extractor(recipe.features)(torch.randn(1, 10 * recipe.features.sample_rate))
-    network = build_network(recipe, recipe.fits[-1], 10).eval()
+    ten_seconds = build_front_end(recipe.features)(torch.randn(1, 10 * recipe.features.sample_rate))
+    network = network_of(recipe, 10, stage=-1).eval()
     logits, hidden = network(ten_seconds)
     assert ten_seconds.shape[1:] == features
     assert (logits.shape[1:], hidden.shape[1:]) == ((features[0], outputs), (features[0], bottleneck))
@@ -63,7 +68,7 @@ def test_each_network_has_its_published_shape(name, features, kernels, bottlenec
 
 def test_hou_has_about_480_thousand_parameters():
     recipe = load_recipe("ctc-cluster-paper")
-    count = sum(weights.numel() for weights in build_network(recipe, recipe.fits[0], 41).parameters())
+    count = sum(weights.numel() for weights in network_of(recipe, 41).parameters())
     assert count == pytest.approx(480_000, rel=0.02)
 
 
@@ -92,8 +97,8 @@ def test_each_small_size_learns(corpus, tmp_path, name, least):
 @pytest.mark.parametrize("kind", ["log-mel", "cqt"])
 def test_any_recipe_switches_features(name, kind):
     recipe = load_recipe(name, [f"features.kind={kind}"])
-    features = Extractor(recipe.features)(torch.randn(1, recipe.features.sample_rate))
-    assert build_network(recipe, recipe.fits[0], 3)(features).logits.isfinite().all()
+    features = build_front_end(recipe.features)(torch.randn(1, recipe.features.sample_rate))
+    assert network_of(recipe, 3)(features).logits.isfinite().all()
 
 
 def test_unlabelled_audio_is_required_or_refused(corpus, tmp_path):
@@ -122,8 +127,8 @@ def test_balanced_batches_give_a_rare_class_its_turn(corpus):
     tags = list(read_labels(corpus / "train/weak.tsv").values())
     rare, common = (next(t for t in tags if t.tokens == (label,)) for label in ("bell", "horn"))
     examples = [Example({"x": np.zeros((8, 64), np.float16)}, "x", 8, t) for t in [rare] + [common] * 99]
-    objective = TagLoss(recipe.fits[0].objective, recipe.training, ["bell", "horn"])
-    objective.prepare(build_network(recipe, recipe.fits[0], 2), examples)
+    objective = TagLoss(recipe.fits[0].objective, recipe.training, ["bell", "horn"], recipe.features.clock, 1)
+    objective.prepare(network_of(recipe, 2), examples)
     assert next(objective.training_batches(np.random.default_rng(0))).targets["tags"].sum(0).tolist() == [
         8,
         8,

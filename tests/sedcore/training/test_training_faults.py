@@ -10,13 +10,13 @@ from conftest import TINY
 
 import seqsed
 from sedcore.datasets.corpus import read_corpus
-from sedcore.features.extract import Extractor, store_features
-from sedcore.features.settings import FeatureSettings
+from sedcore.features.extract import build_front_end, store_features
+from sedcore.features.settings import LogMelSettings
 from sedcore.labels.read import read_labels
 from sedcore.labels.table import ClipLabels, LabelKind
 from sedcore.labels.write import write_labels
 from sedcore.metrics.chance import against_chance
-from sedcore.models.networks.build import build_network
+from sedcore.models.networks.base import build_network
 from sedcore.training.job import plan_training
 from sedcore.training.recipes.load import BUILT_IN, load_recipe
 from sedcore.training.stages import prepared_fit
@@ -79,9 +79,9 @@ def test_padded_clips_train_as_well_as_plain_ones(corpus, tmp_path):
 
 
 def test_events_in_digital_silence_keep_their_contrast():
-    extractor, samples = Extractor(FeatureSettings()), np.zeros(80_000, np.float32)
+    front_end, samples = build_front_end(LogMelSettings()), np.zeros(80_000, np.float32)
     samples[16_000:32_000] = np.sin(np.arange(16_000))
-    np.testing.assert_array_equal(extractor.rows(samples), extractor(torch.from_numpy(samples)).half())
+    np.testing.assert_array_equal(front_end.rows(samples), front_end(torch.from_numpy(samples)).half())
 
 
 def test_a_copy_of_auto_adapts_but_for_what_its_author_changed(ordered, tmp_path):
@@ -118,5 +118,5 @@ def test_an_overflow_in_one_optimisers_gradients_stops_both(corpus, tmp_path):
 @pytest.mark.parametrize(("name", "inputs"), [("two-pass-mel-paper", 64), ("two-pass-cqt-paper", 84)])
 def test_the_two_pass_systems_have_their_published_sizes(name, inputs):
     recipe = load_recipe(name)
-    assert build_network(recipe, recipe.fits[0], 10).values.input_size == inputs
+    assert build_network(recipe.network, recipe.features.bands, 10).values.input_size == inputs
     assert [recipe.training_of(fit).batch_size for fit in recipe.fits] == [16, 128]

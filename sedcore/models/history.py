@@ -1,10 +1,20 @@
-"""What a running or finished fit tells the outside, through its folder."""
+"""How a model came to be: what `auto` chose, and how each fit went."""
 
 from pathlib import Path
+from typing import Any
 
 from pydantic import BaseModel
 
 from sedcore.base.files import write_json
+from sedcore.base.settings import Settings
+
+
+class Choice(Settings):
+    """A value that `auto` picked for a setting, and why."""
+
+    setting: str
+    value: Any
+    reason: str
 
 
 class Epoch(BaseModel):
@@ -14,6 +24,8 @@ class Epoch(BaseModel):
 
 
 class Progress(BaseModel):
+    """A running or finished fit, which others read from its folder. `done` goes from 0 to 1."""
+
     done: float = 0
     seconds: float = 0
     epochs: list[Epoch] = []

@@ -6,7 +6,7 @@ import numpy as np
 
 from sedcore.alignment.clips import Events, rise_over_floor
 
-# In frames: how far a boundary may move, and how much more is heard on each side.
+# In frames: how far a boundary may move, and how much more is read on each side.
 REACH, CONTEXT = 2, 4
 # A class's habit borrows this many events' worth from that of all classes.
 BORROWED_EVENTS = 4

@@ -31,7 +31,7 @@ class DetectionResult(NamedTuple):
 
 
 def spectrum_of(decibels: np.ndarray) -> np.ndarray:
-    """`decibels` has shape (frames, bands)."""
+    """The mean level of each of `BAND_GROUPS` groups of bands, from `decibels`, shape (frames, bands)."""
     bands = decibels[:: max(1, len(decibels) // 32)].astype(np.float32).mean(axis=0)
     edges = np.arange(BAND_GROUPS + 1) * len(bands) // BAND_GROUPS
     return np.add.reduceat(bands, edges[:-1]) / np.diff(edges)
@@ -68,13 +68,13 @@ class Reading(NamedTuple):
 
 
 def drift(training: Profile, incoming: Profile) -> list[Reading]:
+    """Levels in decibels and events an hour, in both profiles, and whether each has moved too far."""
     allowed = ALLOWED_SHIFT + SHIFT_BY_CHANCE / math.sqrt(incoming.files)
     names = ["level, dB", *(f"band group {n} of {BAND_GROUPS}, dB" for n in range(1, BAND_GROUPS + 1))]
+    levels = zip(names, training.means, incoming.means, training.spreads, strict=True)
     readings = [
         Reading(name, before, now, abs(now - before) > allowed * max(spread, LEAST_SPREAD_DB))
-        for name, before, now, spread in zip(
-            names, training.means, incoming.means, training.spreads, strict=True
-        )
+        for name, before, now, spread in levels
     ]
 
     def rate(name: str, before: int, now: int, factor: float) -> Reading:
@@ -85,9 +85,8 @@ def drift(training: Profile, incoming: Profile) -> list[Reading]:
         hourly = round(3600 * before / training.seconds, 1), round(3600 * now / incoming.seconds, 1)
         return Reading(f"{name} an hour", *hourly, is_far and abs(now - expected) > RATE_BY_CHANCE * noise)
 
-    readings.append(
-        rate("events", sum(training.events.values()), sum(incoming.events.values()), TOTAL_FACTOR)
-    )
+    totals = sum(training.events.values()), sum(incoming.events.values())
+    readings.append(rate("events", *totals, TOTAL_FACTOR))
     return readings + [
         rate(f"'{label}' events", training.events.get(label, 0), incoming.events.get(label, 0), CLASS_FACTOR)
         for label in sorted({*training.events, *incoming.events})

@@ -1,4 +1,4 @@
-"""Whether a recording holds what a model listens to."""
+"""Whether a recording holds the frequency bands that a model needs."""
 
 from collections.abc import Sequence
 

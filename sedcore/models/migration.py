@@ -26,7 +26,21 @@ NETWORK = {
     "windows": {"step": 96, "margin": 24, "excerpt_steps": 20},
     "longest_whole": 800,
 }
-SEARCH = {"align_overlap": False, "overlap_cost": 0.4, "min_probability": 1e-4, "half_confidence_ratio": 10}
+SEARCH = {
+    "align_overlap": False,
+    "overlap_cost": 0.4,
+    "min_probability": 1e-4,
+    "half_confidence_ratio": 10,
+    "limits": {
+        "exact_cells": 500_000,
+        "stretch_steps": 10,
+        "reach": 25,
+        "coarse_cells": 8_000_000,
+        "coarse_reach": 800,
+        "order_rounds": 2,
+        "disorder_cost": 1e3,
+    },
+}
 # By the kind of decoder: the layout that it read, and its constants.
 DECODERS: dict[str, tuple[str, dict[str, Any]]] = {
     "search": ("heads", SEARCH),

@@ -30,7 +30,7 @@ def _overlapping(
 
 
 def sample_excerpts(model: Model, blocks: Iterable[np.ndarray]) -> Excerpts:
-    """Overlapping excerpts' features and places in seconds, from blocks of mono samples at the model's rate."""
+    """Excerpts' features and places in seconds, from blocks of mono samples at the model's rate."""
     rate, hop = model.clock.sample_rate, model.clock.hop
     for samples, place in _overlapping(model, blocks, hop):
         yield Features(model.features(samples), len(samples) / rate), place.scaled(1 / rate)

@@ -26,7 +26,8 @@ def parts_of(clip: Clip, events: Sequence[Event] = ()) -> list[Clip]:
     margins = np.minimum((gap_ends - gap_starts) / 2, 1)
 
     def cut_near(time: float) -> float:
-        near = slice(max(0, (after := int(np.searchsorted(gap_starts, time))) - 1), after + 1)
+        next_gap = int(np.searchsorted(gap_starts, time))
+        near = slice(max(0, next_gap - 1), next_gap + 1)
         places = np.clip(time, gap_starts[near] + margins[near], gap_ends[near] - margins[near])
         best = min(places.tolist(), key=lambda place: abs(place - time), default=time)
         return round(best if abs(best - time) < LEEWAY_SECONDS else time, 3)

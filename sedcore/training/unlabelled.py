@@ -19,15 +19,12 @@ UNSEEN_CLASS_THRESHOLD = 0.5
 def best_thresholds(probabilities: np.ndarray, tags: np.ndarray) -> np.ndarray:
     """For each class, the threshold with the best F on these clips. Both inputs are (clips, classes)."""
     order = np.argsort(-probabilities, axis=0, kind="stable")
-    ranked, correct = (
-        np.take_along_axis(probabilities, order, 0),
-        np.take_along_axis(tags, order, 0).cumsum(0),
-    )
+    ranked = np.take_along_axis(probabilities, order, 0)
+    correct = np.take_along_axis(tags, order, 0).cumsum(0)
     f = 2 * correct / (np.arange(1, len(tags) + 1)[:, None] + tags.sum(axis=0))
     midway = (ranked + np.concatenate([ranked[1:], np.zeros_like(ranked[:1])])) / 2
-    return np.where(
-        tags.any(axis=0), midway[f.argmax(axis=0), np.arange(tags.shape[1])], UNSEEN_CLASS_THRESHOLD
-    )
+    best = midway[f.argmax(axis=0), np.arange(tags.shape[1])]
+    return np.where(tags.any(axis=0), best, UNSEEN_CLASS_THRESHOLD)
 
 
 def tag_unlabelled(job: TrainingJob, model: Model, labels: LabelTable) -> LabelTable:
@@ -57,10 +54,10 @@ def detect_unlabelled(job: TrainingJob, stage: DetectStage, model: Model, labels
     tagged = [c for c in job.clips if job.labels[c.name].kind is LabelKind.TAGS and c.name in labels]
     aligned = model.align(model.stored(tagged, job.work), (job.labels[clip.name] for clip in tagged))
     labels = labels | dict(zip((clip.name for clip in tagged), aligned, strict=True))
+
+    def is_sure(detected: ClipLabels) -> bool:
+        unsure = sum((event.confidence or 0) < stage.min_confidence for event in detected.events)
+        return unsure <= stage.max_unsure_share * len(detected.events)
+
     found = detect_stored(model, job.unlabelled, job.work)
-    return labels | {
-        name: detected
-        for name, detected in found.items()
-        if sum((event.confidence or 0) < stage.min_confidence for event in detected.events)
-        <= stage.max_unsure_share * len(detected.events)
-    }
+    return labels | {name: detected for name, detected in found.items() if is_sure(detected)}

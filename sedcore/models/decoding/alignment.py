@@ -58,10 +58,10 @@ def _stretches(evidence: Evidence, chain: Chain, numbers: Mapping[str, int]) -> 
         return [(chain, slice(0, len(evidence.scores)))]
     states, steps = states_of(chain)
     scores = np.stack([_set_scores(evidence, state, numbers) for state in states], axis=1)
-    return [
-        (chain.part(part.start, part.stop), frames)
-        for part, frames in stretches(scores / evidence.settings.frame_weight, steps, chain.continued)
-    ]
+    parts = stretches(
+        scores / evidence.settings.frame_weight, steps, chain.continued, evidence.settings.limits
+    )
+    return [(chain.part(part.start, part.stop), frames) for part, frames in parts]
 
 
 def _set_scores(evidence: Evidence, step: frozenset[str], numbers: Mapping[str, int]) -> np.ndarray:
@@ -94,7 +94,7 @@ def _place_onsets(
         )
         for label in set(labels)
     }
-    spans = place_onsets(labels, links).tolist()
+    spans = place_onsets(labels, links, evidence.settings.limits).tolist()
     placed = [(start, end, label) for (start, end), label in zip(spans, labels, strict=True)]
     return sum(links[label].score(start, end) for start, end, label in placed), placed
 

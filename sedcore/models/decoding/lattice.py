@@ -10,8 +10,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from sedcore.labels.chain import Chain
+from sedcore.models.decoding.settings import DEFAULT_LIMITS, SearchLimits
 
-COARSE_CELLS, COARSE_REACH = 8_000_000, 800
 NEVER = -1e12
 # A step's chance of sounding in each frame of its band, and the band's first frame.
 type Band = tuple[np.ndarray, int]
@@ -23,20 +23,23 @@ def states_of(chain: Chain) -> tuple[list[frozenset[str]], list[int]]:
     return list(numbers), [numbers[step] for step in chain.steps]
 
 
-def step_posteriors(scores: np.ndarray, steps: Sequence[int], reach: int) -> list[Band]:
+def step_posteriors(
+    scores: np.ndarray, steps: Sequence[int], reach: int, limits: SearchLimits = DEFAULT_LIMITS
+) -> list[Band]:
     """`scores`, shape (frames, states), are log-odds against background, and `steps` their columns in order.
 
     A step may move as far as the first pass put the step `reach` places before or after it.
     """
     frames, count = len(scores), len(steps)
-    pool = max(1, min(math.ceil(frames * count / COARSE_CELLS), frames // (2 * count)))
+    pool = max(1, min(math.ceil(frames * count / limits.coarse_cells), frames // (2 * count)))
     # As in CTC, background must part two equal steps, or one sound could pass for both.
     gaps = np.array([0, *(np.diff(steps) == 0)], int)
     pooled = np.add.reduceat(scores, np.arange(0, frames, pool))
     # The first guess is that steps come evenly over the time in which anything sounds.
     sounding = (0.05 + (pooled.max(axis=1) > 0)).cumsum()
     even = _rising(np.searchsorted(sounding, (np.arange(count) + 0.5) / count * sounding[-1]), len(pooled))
-    rough = _forward_backward(pooled, steps, gaps * (pool == 1), _bands(even, COARSE_REACH, len(pooled), 1))
+    wide_bands = _bands(even, limits.coarse_reach, len(pooled), 1)
+    rough = _forward_backward(pooled, steps, gaps * (pool == 1), wide_bands)
     if pool == 1:
         return rough
     return _forward_backward(scores, steps, gaps, _bands(places(rough, 0.5), reach, frames, pool))

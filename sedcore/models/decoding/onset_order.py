@@ -10,13 +10,12 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from sedcore.models.decoding.chains import Link, best_chain, start_scores
-
-ROUNDS = 2
-# What a settled onset charges for each frame that another one lies on its wrong side.
-DISORDER_COST = 1e3
+from sedcore.models.decoding.settings import DEFAULT_LIMITS, SearchLimits
 
 
-def place_onsets(labels: Sequence[int], links: Mapping[int, Link]) -> np.ndarray:
+def place_onsets(
+    labels: Sequence[int], links: Mapping[int, Link], limits: SearchLimits = DEFAULT_LIMITS
+) -> np.ndarray:
     """Each event's start and end, shape (events, 2). `links` scores an event of each class."""
     if not labels:
         return np.zeros((0, 2), int)
@@ -30,7 +29,7 @@ def place_onsets(labels: Sequence[int], links: Mapping[int, Link]) -> np.ndarray
         events = (link._replace(opening=link.opening + from_order[index]) for index in members[label])
         return [gap, *(part for event in events for part in (event, gap))]
 
-    for _ in range(ROUNDS):
+    for _ in range(limits.order_rounds):
         for label, own in members.items():
             scores = start_scores(chain(label))[1::2] - from_order[own]
             from_classes[own] = scores - scores.max(axis=1, keepdims=True)
@@ -38,7 +37,7 @@ def place_onsets(labels: Sequence[int], links: Mapping[int, Link]) -> np.ndarray
     spans = np.zeros((len(labels), 2), int)
     for label, own in sorted(members.items(), key=lambda item: -len(item[1])):
         spans[own] = best_chain(chain(label))[1:-1].reshape(-1, 2)
-        from_classes[own] = -DISORDER_COST * np.abs(np.arange(positions) - spans[own, :1])
+        from_classes[own] = -limits.disorder_cost * np.abs(np.arange(positions) - spans[own, :1])
         from_order = _order_messages(from_classes)
     spans[:, 0] = np.maximum.accumulate(spans[:, 0]).clip(max=positions - 2)
     spans[:, 1] = np.maximum(spans[:, 1], spans[:, 0] + 1)

@@ -24,6 +24,21 @@ class ClusterSettings(DecoderSettings):
     axis_steps: int = Field(4, ge=0, description="Of the power iteration that finds the main axis")
 
 
+class SearchLimits(Settings):
+    """How forced alignment approximates where an exact search would cost too much."""
+
+    exact_cells: PositiveInt = Field(500_000, description="Past so many steps times frames, a chain is cut")
+    stretch_steps: PositiveInt = Field(10, description="Into stretches of about so many steps")
+    reach: PositiveInt = Field(25, description="In steps, of the pass that finds the cuts")
+    coarse_cells: PositiveInt = Field(8_000_000, description="Of the pooled pass before it")
+    coarse_reach: PositiveInt = 800
+    order_rounds: int = Field(2, ge=0, description="Of belief propagation, where events may overlap")
+    disorder_cost: float = Field(1e3, gt=0, description="For each frame that an onset lies out of order")
+
+
+DEFAULT_LIMITS = SearchLimits()
+
+
 class SearchSettings(DecoderSettings):
     layouts = {OutputLayout.HEADS}
     kind: Literal["search"] = "search"
@@ -39,6 +54,7 @@ class SearchSettings(DecoderSettings):
     overlap_cost: float = Field(0.4, description="Taken from each frame of a class that has no rivals")
     min_probability: float = Field(1e-4, gt=0, lt=0.5, description="Bounds the log-odds of such a class")
     half_confidence_ratio: float = Field(10.0, gt=0, description="In nats; see `Alignment`")
+    limits: SearchLimits = DEFAULT_LIMITS
 
 
 # The values that `auto` tries for each of these on its validation clips, in this order.

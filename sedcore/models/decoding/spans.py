@@ -29,6 +29,5 @@ class Decoded(NamedTuple):
 def runs(values: np.ndarray) -> list[tuple[int, int, int]]:
     """The start, end and value of each run of equal integers."""
     starts = np.flatnonzero(np.diff(values, prepend=values[:1] - 1))
-    return list(
-        zip(starts.tolist(), [*starts[1:].tolist(), len(values)], values[starts].tolist(), strict=True)
-    )
+    ends = [*starts[1:].tolist(), len(values)]
+    return list(zip(starts.tolist(), ends, values[starts].tolist(), strict=True))

@@ -15,7 +15,6 @@ import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
-from torch.nn.utils.rnn import pad_sequence
 
 from sedcore.base.devices import mixed_precision
 from sedcore.features.activity import cluster_energy
@@ -29,6 +28,7 @@ from sedcore.training.batches import padded_features
 from sedcore.training.crops import event_rows, frame_targets
 from sedcore.training.examples import Example
 from sedcore.training.losses.base import Batch, WholeClipObjective, frames_inside
+from sedcore.training.losses.ctc import token_targets
 from sedcore.training.losses.frames import presence_loss, shares_of
 from sedcore.training.losses.long_clips import LONG_SECONDS, likely_classes, membership, pieces_of
 from sedcore.training.losses.settings import AlignmentLossSettings
@@ -111,16 +111,12 @@ class AlignmentLoss(WholeClipObjective[AlignmentLossSettings]):
         for sets, own in zip(members, states, strict=True):
             sets[: len(own)] = membership(own, self.numbers)
         tokens = [
-            torch.tensor(
-                [] if kind is LabelKind.TIMED else [own.index(step) + 1 for step in steps], dtype=torch.long
-            )
+            [] if kind is LabelKind.TIMED else [own.index(step) + 1 for step in steps]
             for kind, steps, own in zip(kinds, chains, states, strict=True)
         ]
         votes = [self._vote(example) for example in group]
-        targets = {
+        targets = token_targets(tokens) | {
             "members": torch.from_numpy(members),
-            "tokens": pad_sequence(tokens, batch_first=True),
-            "token_counts": torch.tensor([len(own) for own in tokens]),
             "frames": torch.tensor([len(vote) for vote in votes]),
             "votes": torch.stack([functional.pad(vote, (0, frames - len(vote))) for vote in votes]),
         }

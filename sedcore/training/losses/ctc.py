@@ -17,6 +17,12 @@ from sedcore.training.losses.settings import CtcSettings
 INITIAL_BLANK_SHARE = 0.95
 
 
+def token_targets(sequences: Sequence[Sequence[int]]) -> dict[str, Tensor]:
+    """Padded `tokens`, shape (clips, longest), and `token_counts`, as torch's CTC loss takes them."""
+    tokens = pad_sequence([torch.tensor(own, dtype=torch.long) for own in sequences], batch_first=True)
+    return {"tokens": tokens, "token_counts": torch.tensor([len(own) for own in sequences])}
+
+
 class Ctc(WholeClipObjective[CtcSettings]):
     def prepare(self, network: Network, examples: Sequence[Example]) -> None:
         super().prepare(network, examples)
@@ -25,21 +31,12 @@ class Ctc(WholeClipObjective[CtcSettings]):
         network.get_parameter("output.bias").data[0] += math.log(odds)
 
     def batch(self, group: Sequence[Example]) -> Batch:
-        tokens = [
-            torch.tensor([self.numbers[label] + 1 for label in example.labels.labels], dtype=torch.long)
-            for example in group
-        ]
-        targets = {
-            "tokens": pad_sequence(tokens, batch_first=True),
-            "token_counts": torch.tensor([len(sequence) for sequence in tokens]),
-            "frames": torch.tensor([example.frames for example in group]),
-        }
-        return Batch(padded_features(group), targets)
+        tokens = [[self.numbers[label] + 1 for label in example.labels.labels] for example in group]
+        frames = torch.tensor([example.frames for example in group])
+        return Batch(padded_features(group), token_targets(tokens) | {"frames": frames})
 
     def loss(self, network: Network, batch: Batch) -> Tensor:
-        features = self.augmented(batch.features)
+        features, targets = self.augmented(batch.features), batch.targets
         log_probabilities = network(features).logits.float().log_softmax(-1).transpose(0, 1)
-        frames = network.output_frames(batch.targets["frames"])
-        return functional.ctc_loss(
-            log_probabilities, batch.targets["tokens"], frames, batch.targets["token_counts"]
-        )
+        frames = network.output_frames(targets["frames"])
+        return functional.ctc_loss(log_probabilities, targets["tokens"], frames, targets["token_counts"])

@@ -61,9 +61,8 @@ class SigmoidFrameLoss(CropObjective[SigmoidFrameSettings]):
         super().prepare(network, examples)
         starts, ends, _ = np.concatenate(self.crops.events).T
         frames = sum(example.frames for example in examples) / self.stride
-        start_at_base_rate(
-            network, len(self.classes), float((ends - starts).sum()) / frames / len(self.classes)
-        )
+        rate = float((ends - starts).sum()) / frames / len(self.classes)
+        start_at_base_rate(network, len(self.classes), rate)
 
     def training_batches(self, rng: np.random.Generator) -> Iterator[Batch]:
         while True:

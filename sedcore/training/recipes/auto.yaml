@@ -1,5 +1,5 @@
 # Align the labels from several starts, of which a network that sees little is one. Train the detector on the best.
-# With unlabelled audio, that detector labels it and a student learns from everything.
+# With unlabelled audio, that detector gives it pseudo-labels and a student learns from everything.
 # recipes/choose.py fits the features, the stride, the steps and the decoder to the data.
 adapts: true
 labels: timed

@@ -68,7 +68,7 @@ IN_A_HURRY = {
 
 
 class ClipStatistics(NamedTuple):
-    """What energy alone finds in one clip.
+    """Statistics of one clip from its energy alone: a typical event's length, and how high events reach.
 
     `explained` is 1 if it finds one loud stretch for each labelled event, and nothing else.
     """
@@ -166,17 +166,22 @@ def _hurry(training: TrainingSettings) -> list[Choice]:
     return [Choice(setting=setting, value=value, reason=reason) for setting, value in IN_A_HURRY.items()]
 
 
+def _power_spectra(samples: np.ndarray, size: int) -> np.ndarray:
+    """Shape (frames, size / 2), from windows of `size` samples that overlap by half."""
+    frames = np.lib.stride_tricks.sliding_window_view(np.pad(samples, size // 2), size)[:: size // 2]
+    window = np.hanning(size).astype(np.float32)
+    parts = np.array_split(frames, 1 + len(frames) // 4096)
+    spectra = np.concatenate([np.abs(np.fft.rfft(part * window)[:, 1:]) ** 2 for part in parts])
+    return silence_filled(spectra, samples, size // 2, size, SilenceSettings())
+
+
 # A command plans once to fail early, and its flow plans again.
 @lru_cache(SAMPLED_CLIPS)
 def _clip_statistics(clip: Clip, events: int, most_seconds: float) -> ClipStatistics:
     rate, seconds = clip.sample_rate, min(clip.seconds, most_seconds)
     samples = read_audio(clip.path, sample_rate=rate, start=clip.start, max_seconds=seconds)
     size = min(1024, max(2 * PROBE_BANDS, 2 ** round(math.log2(PROBE_WINDOW_SECONDS * rate))))
-    frames = np.lib.stride_tricks.sliding_window_view(np.pad(samples, size // 2), size)[:: size // 2]
-    window = np.hanning(size).astype(np.float32)
-    parts = np.array_split(frames, 1 + len(frames) // 4096)
-    spectra = np.concatenate([np.abs(np.fft.rfft(part * window)[:, 1:]) ** 2 for part in parts])
-    spectra = silence_filled(spectra, samples, size // 2, size, SilenceSettings())
+    spectra = _power_spectra(samples, size)
     # Bands that widen with frequency, roughly as mel bands do.
     edges = np.unique((np.linspace(0, 1, PROBE_BANDS, endpoint=False) ** 2 * spectra.shape[1]).astype(int))
     decibels = 10 * np.log10(np.add.reduceat(spectra, edges, axis=1) + 1e-16)

@@ -23,6 +23,7 @@ from sedcore.metrics.evaluate import evaluate
 from sedcore.mixing.settings import MixSettings
 from sedcore.models.card import read_card
 from sedcore.models.decoding import lattice
+from sedcore.models.decoding.settings import SearchLimits
 from sedcore.models.model import Model
 from sedcore.training.losses.alignment import chain_posteriors
 from sedcore.training.parts import in_parts
@@ -88,15 +89,15 @@ def test_streamed_features_are_those_of_the_whole(kind):
 
 
 @pytest.mark.parametrize("cells", [10**9, 5000])
-def test_banded_posteriors_are_those_of_torchs_ctc(monkeypatch, cells):
-    monkeypatch.setattr(lattice, "COARSE_CELLS", cells)
+def test_banded_posteriors_are_those_of_torchs_ctc(cells):
     rng = np.random.default_rng(0)
     steps = rng.integers(0, 4, 40).tolist()
     scores = rng.normal(-3, 1, (800, 4)).astype(np.float32)
     for index, step in enumerate(steps):
         scores[20 * index + 3 : 20 * index + 15, step] += 5
     ours = np.zeros_like(scores)
-    for step, (chances, first) in zip(steps, lattice.step_posteriors(scores, steps, 5), strict=True):
+    bands = lattice.step_posteriors(scores, steps, 5, SearchLimits(coarse_cells=cells))
+    for step, (chances, first) in zip(steps, bands, strict=True):
         ours[first : first + len(chances), step] += chances
     sizes = torch.tensor([40]), torch.tensor([800])
     exact = chain_posteriors(torch.from_numpy(scores)[None], torch.tensor([steps]) + 1, *sizes)

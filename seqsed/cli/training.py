@@ -26,7 +26,7 @@ def mix(**given: Any) -> None:
 def train(**given: Any) -> None:
     """Train a detector on audio and its labels."""
     card = (result := as_flow("train", given)).card
-    if noisy := card.data.doubted:
+    if noisy := card.data.suspected_label_noise:
         click.echo(f"Left out {len(noisy)} clips as suspected label noise; card.json lists them.")
     click.echo(f"Model: {given['out']}")
     if card.validation:

@@ -12,7 +12,7 @@ from prefect.events import emit_event
 
 from sedcore.base.files import cache_key
 from sedcore.metrics.scores import Scores
-from sedcore.training.progress import Progress
+from sedcore.models.history import Progress
 from seqsed.operations.base.console import Console
 
 PROGRESS_SECONDS = 5

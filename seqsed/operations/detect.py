@@ -15,7 +15,7 @@ from sedcore.base.outputs import Guard, is_stream, real_path
 from sedcore.labels.names import ARRAY_NAME
 from sedcore.labels.table import Format, confident
 from sedcore.labels.write import Destination, Extent
-from sedcore.models.drift import Heard
+from sedcore.models.drift import DetectionResult
 from seqsed.operations.base import Executor, Observer, fields, sharded
 from seqsed.operations.steps.batch import Batch, Outcome, inbox_record
 
@@ -55,7 +55,7 @@ class Plan(NamedTuple):
     guard: Guard
     destination: Destination | None
 
-    def files(self, results: Mapping[str, Heard]) -> dict[Path, bytes]:
+    def files(self, results: Mapping[str, DetectionResult]) -> dict[Path, bytes]:
         """The content of each output file."""
         table = confident({name: results[name].found for name in results}, self.request.min_confidence)
         extent = Extent({name: results[name].seconds for name in results}, self.batch.sample_rate / 2)

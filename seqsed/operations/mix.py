@@ -17,7 +17,7 @@ from sedcore.mixing.render import save_plan, write_clips
 from sedcore.mixing.scaper_engine import import_scaper
 from sedcore.mixing.settings import MixSettings
 from sedcore.mixing.sources import ROLES, source_store, store_sources
-from sedcore.training.recipes.load import apply_changes
+from sedcore.models.overrides import apply_changes
 from seqsed.operations.base import PROCESS_LOCK, Executor, Observer, fields
 
 PREFIX = "mix."

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from sedcore.audio.find import find_audio
 from sedcore.audio.probe import probe_clips
+from sedcore.base.errors import InputError
 from sedcore.base.files import cache_key, json_bytes, write_bytes
 from sedcore.base.folders import LABEL_FILES, RUN
 from sedcore.base.outputs import Guard
@@ -63,6 +64,8 @@ def demo_options(out: Path, changes: tuple[str, ...], overwrite: bool, **_: Any)
 def plan(request: Request) -> Plan:
     settings = request.mix_settings(request.mix_changes)
     recipe = load_recipe(request.recipe, request.recipe_changes)
+    if request.learn_from and not request.learn_from.gives(recipe.poorest_labels):
+        raise InputError(f"{recipe.name} needs {recipe.poorest_labels} labels; change --learn-from")
     request.check_device()
     RUN.check(request.out, guard := Guard([request.events, request.scenes], request.overwrite))
     mixing = mix.plan_corpus(request, request.events, request.scenes, settings, "mix")

@@ -20,7 +20,7 @@ class SavedModel:
     """
 
     def __init__(self, path: Path, changes: Sequence[str] = ()) -> None:
-        self.card, self.folder = read_card(folder := model_folder(path)), folder.absolute()
+        self.card, self.folder = read_card(folder := model_folder(path), changes), folder.absolute()
         self.files = [file for pattern in OWN_FILES for file in path.absolute().glob(pattern)]
         self.changes = list(changes)
         self._loaded: Model | None = None

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from sedcore.metrics.scores import Scores
-    from sedcore.training.progress import Progress
+    from sedcore.models.history import Progress
 
 
 def duration(seconds: float) -> str:

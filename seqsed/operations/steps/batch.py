@@ -10,7 +10,7 @@ from sedcore.base.errors import InputError, refuse
 from sedcore.base.files import cache_key, check_output_folder
 from sedcore.base.outputs import Guard, is_stream
 from sedcore.labels.table import LabelTable
-from sedcore.models.drift import Heard, Profile, Reading, drift
+from sedcore.models.drift import DetectionResult, Profile, Reading, drift
 from seqsed.storage.journal import Entry, Journal, checksum_of, lasting_names, place_of, stamp_of
 from seqsed.storage.saved_model import SavedModel
 
@@ -33,7 +33,7 @@ class Outcome:
     """
 
     table: LabelTable
-    results: dict[str, Heard]
+    results: dict[str, DetectionResult]
     audio: Mapping[str, Path]
     new: list[str]
     skipped: list[str]

@@ -10,9 +10,8 @@ from sedcore.base.folders import MODEL
 from sedcore.base.outputs import Guard
 from sedcore.features.settings import FeatureSettings
 from sedcore.models.card import ModelCard, read_card
+from sedcore.models.history import Choice, Progress
 from sedcore.training.job import TrainingJob
-from sedcore.training.progress import Progress
-from sedcore.training.recipes.choose import Choice
 from seqsed.operations.base import PROCESS_LOCK, Call, Executor, Observer
 
 

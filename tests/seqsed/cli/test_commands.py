@@ -125,6 +125,10 @@ def test_training_leaves_out_and_lists_a_file_with_nan(corpus, up, tmp_path):
         ("run --events events --scenes scenes --out out --recipe best", "best: neither a recipe file nor"),
         ("train scenes --labels labels.tsv --out out", "labels.tsv:3: no audio file 'gone.wav' in scenes"),
         ("detect events scenes --out found.tsv", "events: not a model folder"),
+        (
+            "run --events events --scenes scenes --out out --recipe strong-crnn --learn-from tags",
+            "needs timed",
+        ),
         ("evaluate labels.tsv absent.tsv", "absent.tsv: No such file"),
     ],
 )

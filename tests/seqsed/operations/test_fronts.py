@@ -82,6 +82,11 @@ def test_training_is_refused_in_the_same_words_before_any_work(workspace, change
     assert not Path("new").exists() and not Path("seqsed-work").exists()
 
 
+def test_a_plan_refuses_a_bad_change_so_that_it_cannot_be_scheduled(workspace):
+    command = ("detect", "model", "audio", "--out=found.tsv", "--cron=0 2 * * *", "--set=training.epochs=1")
+    assert "only decoder settings" in invoke(*command, status=2).stderr
+
+
 def test_the_command_and_the_api_align_and_convert_alike(workspace):
     invoke("convert", "inbox.tsv", "--kind=sequence", "--out=order.tsv")
     seqsed.write_labels(seqsed.read_labels("inbox.tsv"), "api.tsv", kind="sequence")

@@ -12,7 +12,7 @@ import pytest
 from sedcore.audio.store import ArrayStore
 from sedcore.base.errors import InputError
 from sedcore.labels.table import ClipLabels, Event, LabelKind, reduce_table
-from sedcore.models.drift import Heard, Profile, drift
+from sedcore.models.drift import DetectionResult, Profile, drift
 from seqsed.operations import retrain
 from seqsed.operations.base import Executor, Observer
 from seqsed.operations.steps.gate import Champion, judge
@@ -181,7 +181,7 @@ def heard(seed, count, tilt=0.0, events=3):
     rng = np.random.default_rng(seed)
     return Profile.of(
         [
-            Heard(
+            DetectionResult(
                 timed(*rng.choice(list("abc"), rng.poisson(events))), 10, rng.normal(tilt * np.arange(8), 4)
             )
             for _ in range(count)

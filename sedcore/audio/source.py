@@ -79,15 +79,18 @@ def _bit_depth(samples: np.ndarray) -> int:
 # Each kind of source, with the test for the values that stand for one. The first that fits is taken.
 SOURCES: dict[Callable[..., AudioSource], Callable[[Any], bool]] = {
     FileSource: lambda audio: isinstance(audio, str | os.PathLike),
-    ArraySource: lambda audio: hasattr(audio, "__array__") and hasattr(audio, "ndim"),
+    ArraySource: lambda audio: isinstance(audio, np.ndarray) or hasattr(audio, "detach"),
 }
+
+
+def kind_of(audio: Any) -> Callable[..., AudioSource] | None:
+    return next((kind for kind, fits in SOURCES.items() if fits(audio)), None)
 
 
 def audio_source(audio: Any, sample_rate: float | None = None) -> AudioSource:
     """The source that a path or an array stands for. `sample_rate` is for audio that does not state one."""
-    for kind, fits in SOURCES.items():
-        if fits(audio):
-            return kind(audio, sample_rate)
+    if kind := kind_of(audio):
+        return kind(audio, sample_rate)
     if not isinstance(audio, AudioSource):
         raise InputError(f"a {type(audio).__name__} is not audio; pass a path or an array")
     return audio

@@ -1,6 +1,5 @@
 """A trained model in a notebook: paths or arrays in, DataFrames out."""
 
-import os
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -9,7 +8,7 @@ import pandas as pd
 import torch
 
 from sedcore.audio.read import read_audio
-from sedcore.audio.source import audio_source
+from sedcore.audio.source import FileSource, audio_source, kind_of
 from sedcore.base.errors import InputError
 from sedcore.labels.names import ARRAY_NAME
 from sedcore.models.recordings import detect_files
@@ -69,7 +68,7 @@ class Detector:
         Example:
             >>> model.detect("recordings", min_confidence=0.5).dropna()
         """
-        given = audio if isinstance(audio, str | os.PathLike | Sequence) else audio_source(audio, sample_rate)
+        given = audio if kind_of(audio) in (None, FileSource) else audio_source(audio, sample_rate)
         options = {"min_confidence": min_confidence, "channel": channel}
         result = perform(detect, model=self._saved, audio=given, out=None, **options)
         return frame_of(result.table, result.skipped)

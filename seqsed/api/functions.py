@@ -88,7 +88,7 @@ def evaluate(
     unlisted: Unlisted = "refuse",
     label_column: str | None = None,
 ) -> dict[str, Any]:
-    """Score detections by the segment- and event-based metrics of Mesaros et al. (2016).
+    """Score detections by sed_eval's segment- and event-based metrics.
 
     Args:
         reference, estimate: The true and the detected labels, each a path or a DataFrame.

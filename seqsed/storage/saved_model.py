@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from sedcore.models.card import read_card
 from seqsed.storage.registry import INDEX_FILE, model_folder
 
 if TYPE_CHECKING:
@@ -20,6 +19,9 @@ class SavedModel:
     """
 
     def __init__(self, path: Path, changes: Sequence[str] = ()) -> None:
+        # Every request may name a model, but `evaluate` and `convert` need not wait for this import.
+        from sedcore.models.card import read_card
+
         self.card, self.folder = read_card(folder := model_folder(path), changes), folder.absolute()
         self.files = [file for pattern in OWN_FILES for file in path.absolute().glob(pattern)]
         self.changes = list(changes)

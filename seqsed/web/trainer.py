@@ -45,7 +45,8 @@ class Trainer:
 
     def _follow(self, process: subprocess.Popen[bytes]) -> None:
         cause = "see the terminal"
-        for status in map(json.loads, process.stdout or ()):
+        for line in process.stdout or ():
+            status = json.loads(line) if line.startswith(b'{"state"') else self.status
             if status["state"] == "failed":
                 cause = status["text"]
             else:

@@ -32,6 +32,6 @@ def test_a_new_kind_of_source_needs_only_its_entry_in_the_table(released, monkey
     model, (samples, rate) = seqsed.load(released / "model"), soundfile.read(released / "audio/clip1.flac")
     pieces = iter(np.array_split(samples.astype(np.float32), 7))
     with pytest.raises(InputError, match="is not audio"):
-        model.detect(pieces, rate)
+        model.frame_scores(pieces, rate)
     monkeypatch.setitem(source.SOURCES, Pieces, lambda audio: hasattr(audio, "__next__"))
     assert len(found := model.detect(pieces, rate)) == 4 and found.equals(model.detect(samples, rate))

@@ -2,7 +2,7 @@ import json
 import warnings
 
 import pytest
-from conftest import seqsed
+from conftest import invoke
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -78,7 +78,9 @@ def test_shards_add_up_and_nothing_is_nan(a, b, c, d):
     ],
 )
 def test_the_dcase_baselines_get_their_known_scores(real_data, reference, estimate, expected):
-    result = seqsed("evaluate", reference, estimate, "--json", cwd=real_data / "annotations")
+    result = invoke(
+        "evaluate", *(real_data / "annotations" / name for name in (reference, estimate)), "--json"
+    )
     segment, event = (json.loads(result.stdout)[measure] for measure in ("segment", "event"))
     found = segment["micro"]["f"], segment["micro"]["error_rate"], event["micro"]["f"], event["macro"]["f"]
     assert found == pytest.approx(expected, abs=1e-6)

@@ -10,7 +10,7 @@ import sys
 import numpy as np
 import pytest
 import soundfile
-from conftest import SET_TINY, processes_with, seqsed
+from conftest import SET_TINY, invoke, processes_with, seqsed
 
 from sedcore.labels.read import read_labels
 from sedcore.models.card import read_card
@@ -57,13 +57,13 @@ def test_a_second_run_reuses_every_stage(demo):
 def test_detect_and_evaluate_agree_with_the_flow(demo, tmp_path):
     out, _ = demo
     audio = out / "mix/test/audio"
-    seqsed("detect", out / "model", audio, "--out", tmp_path / "found.tsv")
-    result = seqsed(
+    invoke("detect", out / "model", audio, "--out", tmp_path / "found.tsv")
+    result = invoke(
         "evaluate", out / "mix/test/strong.tsv", out / "detections.tsv", "--audio", audio, "--json"
     )
     direct, in_flow = json.loads(result.stdout), json.loads((out / "metrics.json").read_text())
     assert all(direct[measure] == in_flow[measure] for measure in ("segment", "event", "tagging", "activity"))
-    agreement = seqsed("evaluate", out / "detections.tsv", tmp_path / "found.tsv", "--json")
+    agreement = invoke("evaluate", out / "detections.tsv", tmp_path / "found.tsv", "--json")
     assert json.loads(agreement.stdout)["segment"]["micro"]["f"] > 0.99
 
 

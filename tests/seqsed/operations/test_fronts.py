@@ -102,4 +102,4 @@ def test_a_loaded_model_outlives_its_folder(workspace):
     model = seqsed.load("registry")
     before = model.detect("audio/clip1.flac")
     shutil.rmtree("registry")
-    pd.testing.assert_frame_equal(model.detect("audio/clip1.flac"), before)
+    pd.testing.assert_frame_equal(model.detect(Path("audio").glob("clip1.*")), before)

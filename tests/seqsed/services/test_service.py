@@ -18,7 +18,7 @@ import httpx
 import psutil
 import pytest
 import soundfile
-from conftest import CHECKOUT, SET_TINY, TINY, Up, eventually, seqsed
+from conftest import CHECKOUT, SET_TINY, TINY, Up, eventually, invoke, seqsed
 
 from sedcore.labels.read import read_labels
 from sedcore.labels.table import LabelKind
@@ -42,8 +42,12 @@ def prefect(up, *arguments, cwd=None):
     return result.stdout
 
 
+def models(up, *arguments):
+    return invoke("models", *arguments, "--registry", up.folder / "registry")
+
+
 def versions(up):
-    return json.loads(run(up, "models", "list", "--registry=registry", "--json").stdout)
+    return json.loads(models(up, "list", "--json").stdout)
 
 
 def soon():
@@ -158,7 +162,7 @@ def test_an_inbox_does_each_file_once_waits_for_a_growing_one_and_sees_drift(up,
 
 def test_scrambled_labels_are_rejected_and_rollback_works(up, promoted, corpus):
     def served():
-        run(up, "detect", "registry", corpus / "test/audio", "--out=served.tsv")
+        invoke("detect", up.folder / "registry", corpus / "test/audio", "--out", up.folder / "served.tsv")
         return read_labels(up.folder / "served.tsv")
 
     table, before = read_labels(up.folder / "labels.tsv"), served()
@@ -168,9 +172,9 @@ def test_scrambled_labels_are_rejected_and_rollback_works(up, promoted, corpus):
     assert "Version 3 rejected" in run(up, *RETRAIN).stdout
     assert [entry["champion"] for entry in versions(up)] == [False, True, False] and served() == before
     assert eventually(lambda: events(up, "seqsed.challenger.rejected"))[0]["payload"]["version"] == 3
-    assert run(up, "models", "rollback", "--registry=registry").stdout == "Champion: version 1\n"
+    assert models(up, "rollback").stdout == "Champion: version 1\n"
     assert {label for labels in served().values() for label in labels.labels} <= EARLY_CLASSES
-    assert run(up, "models", "promote", 2, "--registry=registry").stdout == "Champion: version 2\n"
+    assert models(up, "promote", 2).stdout == "Champion: version 2\n"
 
 
 def test_the_documented_automation_sends_a_notification(up):

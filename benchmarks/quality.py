@@ -11,10 +11,10 @@ import click
 import soundfile
 
 from benchmarks.harness import Figures, align, detect, kept, print_table, score, train
+from sedcore.datasets.bank import read_bank, split_bank
 from sedcore.labels.read import read_labels
 from sedcore.labels.table import LabelKind, classes_of
 from sedcore.labels.write import write_labels
-from sedcore.mixing.bank import read_bank, split_bank
 
 CORRUPTED_SHARE = 0.05
 SUSPECT_SHARE = 0.1

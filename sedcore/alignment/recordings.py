@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from sedcore.audio.probe import probe_clips
 from sedcore.audio.read import stream_audio
-from sedcore.audio.survey import survey
 from sedcore.base.errors import collected, refuse
 from sedcore.features.extract import feature_blocks
 from sedcore.labels.checks import misfit
@@ -51,7 +51,7 @@ def align_files(
             for label in sorted(set(given.labels) - known)
         ]
     )
-    clips = survey({name: paths[name] for name in labels}, skipped)
+    clips = probe_clips({name: paths[name] for name in labels}, skipped)
     refuse([fault for c in clips if (fault := misfit(c.name, labels[c.name], c.seconds, model.clock))])
 
     def features() -> Iterator[Features]:

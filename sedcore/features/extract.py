@@ -9,8 +9,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from sedcore.audio.probe import Clip
 from sedcore.audio.read import stream_audio
-from sedcore.audio.survey import Clip
 from sedcore.base.devices import cpu_threads
 from sedcore.base.files import write_json
 from sedcore.features.excerpts import overlapping

@@ -7,8 +7,8 @@ from typing import Annotated, ClassVar, Literal, Self
 import numpy as np
 from pydantic import Field, PositiveInt, SerializeAsAny, model_validator
 
+from sedcore.audio.probe import Clip
 from sedcore.audio.store import ArrayStore
-from sedcore.audio.survey import Clip
 from sedcore.base.clock import Clock
 from sedcore.base.files import cache_key
 from sedcore.features.kinds import Kind, by_kind

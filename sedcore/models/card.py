@@ -1,11 +1,12 @@
 """The model card: all of a model but its weights, with every number that shapes its detections."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Self
 
 from pydantic import Field, model_validator
 
-from sedcore.base.errors import InputError
+from sedcore.base.errors import InputError, refuse
 from sedcore.base.settings import Settings, read_stored
 from sedcore.features.settings import AnyFeatures
 from sedcore.labels.table import LabelKind
@@ -14,6 +15,7 @@ from sedcore.models.drift import Profile
 from sedcore.models.history import Choice, Progress
 from sedcore.models.migration import migrated_card
 from sedcore.models.networks.settings import AnyNetwork, NetworkSettings, OutputLayout
+from sedcore.models.overrides import apply_changes
 
 CARD_FILE = "card.json"
 FORMAT_VERSION = 2
@@ -70,10 +72,13 @@ class ModelCard(Settings):
         return self
 
 
-def read_card(folder: Path) -> ModelCard:
-    """The card of the model in `folder`, in the present format."""
+def read_card(folder: Path, changes: Sequence[str] = ()) -> ModelCard:
+    """The card of the model in `folder`, in the present format, with `changes` to its decoder."""
     path = folder / CARD_FILE
     if not path.is_file():
         cause = f"not a model folder: it has no {CARD_FILE}" if folder.exists() else "no such folder"
         raise InputError(f"{folder}: {cause}")
-    return read_stored(ModelCard, path, FORMAT_VERSION)
+    card = read_stored(ModelCard, path, FORMAT_VERSION)
+    refuse([f"--set {c}: only decoder settings can change" for c in changes if not c.startswith("decoder.")])
+    recipe = RecordedRecipe.parse(apply_changes(card.recipe.model_dump(), changes), "--set")
+    return ModelCard.parse(dict(card, recipe=recipe), "--set") if changes else card

@@ -12,14 +12,14 @@ import safetensors.torch
 import torch
 from torch import Tensor, nn
 
-from sedcore.audio.survey import Clip
+from sedcore.audio.probe import Clip
 from sedcore.base.devices import pick_device
-from sedcore.base.errors import InputError, refuse
+from sedcore.base.errors import InputError
 from sedcore.base.files import claim_folder, file_digest, json_bytes, write_bytes
 from sedcore.base.outputs import Guard
 from sedcore.features.extract import build_front_end
 from sedcore.labels.table import ClipLabels, Event, LabelKind
-from sedcore.models.card import CARD_FILE, ModelCard, RecordedRecipe, read_card
+from sedcore.models.card import CARD_FILE, ModelCard, read_card
 from sedcore.models.decoding.alignment import align_clip
 from sedcore.models.decoding.base import Decoder
 from sedcore.models.decoding.events import Evidence
@@ -28,7 +28,6 @@ from sedcore.models.decoding.spans import Decoded
 from sedcore.models.migration import migrated_name
 from sedcore.models.networks.base import FrameOutput, build_network
 from sedcore.models.networks.inference import frame_outputs
-from sedcore.models.overrides import apply_changes
 
 BATCH_CLIPS, BATCH_ROWS = 16, 80_000
 
@@ -71,12 +70,7 @@ class Model(nn.Module):
         Example:
             >>> model = Model.load(Path("model"), changes=["decoder.event_bonus=4"])
         """
-        card = read_card(folder)
-        refuse(
-            [f"--set {c}: only decoder settings can change" for c in changes if not c.startswith("decoder.")]
-        )
-        recipe = RecordedRecipe.parse(apply_changes(card.recipe.model_dump(), changes), "--set")
-        card = ModelCard.parse(dict(card, recipe=recipe), "--set")
+        card = read_card(folder, changes)
         try:
             weights = safetensors.torch.load_file(folder / card.weights)
             model = cls(card, {migrated_name(name): tensor for name, tensor in weights.items()})

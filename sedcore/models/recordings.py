@@ -7,8 +7,9 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from sedcore.audio.probe import Clip
 from sedcore.audio.read import MonoStream
-from sedcore.audio.survey import Clip
+from sedcore.audio.source import AudioSource
 from sedcore.base.errors import InputError
 from sedcore.features.excerpts import Place, overlapping, stitch
 from sedcore.labels.table import ClipLabels, LabelTable
@@ -102,7 +103,11 @@ def detect_stored(model: Model, clips: Sequence[Clip], work: Path) -> LabelTable
 
 
 def detect_files(
-    model: Model, paths: Mapping[str, Path], on_scores: OnScores | None = None, *, channel: int | None = None
+    model: Model,
+    paths: Mapping[str, Path | AudioSource],
+    on_scores: OnScores | None = None,
+    *,
+    channel: int | None = None,
 ) -> Iterator[tuple[str, DetectionResult | InputError]]:
     """Detect events in audio files of any length. Yields each name with its result, or why it has none.
 
@@ -115,6 +120,6 @@ def detect_files(
         >>> dict(detect_files(model, {"dawn": Path("dawn.wav")}))["dawn"].found.events
     """
     streams = {name: MonoStream(path, model.clock.sample_rate, channel) for name, path in paths.items()}
-    recordings = ((name, sample_excerpts(model, streams[name].of_file(paths[name]))) for name in paths)
+    recordings = ((name, sample_excerpts(model, streams[name].blocks())) for name in paths)
     for name, result in detect_recordings(model, recordings, on_scores):
         yield name, result if isinstance(result, InputError) else vetted(result, streams[name], model.card)

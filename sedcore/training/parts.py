@@ -7,7 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from sedcore.audio.survey import Clip
+from sedcore.audio.probe import Clip
 from sedcore.labels.table import ClipLabels, Event, LabelKind, LabelTable
 
 PART_SECONDS = 30

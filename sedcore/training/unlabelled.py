@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
-from sedcore.audio.survey import Clip
+from sedcore.audio.probe import Clip
 from sedcore.labels.table import ClipLabels, LabelKind, LabelTable
 from sedcore.models.model import Model
 from sedcore.models.recordings import detect_stored

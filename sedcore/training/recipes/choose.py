@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sedcore.audio.probe import Clip
 from sedcore.audio.read import read_audio
-from sedcore.audio.survey import Clip
 from sedcore.features.activity import band_floor, cluster_energy
 from sedcore.features.silence import SilenceSettings, silence_filled
 from sedcore.labels.chain import OVERLAPPING_SHARE, chain_of, overlapping_share

@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sedcore.audio.find import find_audio
+from sedcore.audio.probe import probe_clips
 from sedcore.audio.read import read_audio
 from sedcore.audio.store import ArrayStore
-from sedcore.audio.survey import survey
 from sedcore.base.clock import Clock
 from sedcore.features.extract import build_front_end, store_features
 from sedcore.features.settings import FRONT_ENDS, CqtSettings, LogMelSettings
@@ -86,10 +86,10 @@ def test_the_store_is_keyed_on_content_and_settings(tmp_path):
     audio.mkdir()
     for name, length in [("a", 4000), ("b", 9000)]:
         soundfile.write(audio / f"{name}.wav", np.sin(np.arange(length) / 3) / 2, 16000)
-    store_features(survey(find_audio(audio)), settings, work)
+    store_features(probe_clips(find_audio(audio)), settings, work)
     (audio / "a.wav").rename(audio / "renamed.wav")
     soundfile.write(audio / "b.wav", np.zeros(9000), 16000)
-    changed, renamed = survey(find_audio(audio))
+    changed, renamed = probe_clips(find_audio(audio))
     assert settings.store(work).missing([changed, renamed]) == [changed]
     assert settings.store(work)[renamed.digest].shape == (8, 64)
     assert LogMelSettings(bands=40).store(work).missing([renamed]) == [renamed]

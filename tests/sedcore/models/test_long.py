@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sedcore.alignment.recordings import align_files
-from sedcore.audio.survey import Clip
+from sedcore.audio.probe import Clip
 from sedcore.features.excerpts import overlapping, stitch
 from sedcore.features.extract import build_front_end, feature_blocks
 from sedcore.features.settings import FRONT_ENDS
@@ -28,7 +28,7 @@ from sedcore.models.model import Model
 from sedcore.training.losses.alignment import chain_posteriors
 from sedcore.training.parts import in_parts
 from seqsed.api import functions as api
-from seqsed.operations.detection.batch import Batch
+from seqsed.operations.steps.batch import Batch
 
 NAME = "train_00000.wav"
 lengths = st.lists(st.tuples(st.integers(0, 40), st.integers(1, 90), st.sampled_from("ab")), max_size=15)

@@ -5,8 +5,8 @@ import shutil
 import pytest
 from conftest import seqsed
 
+from sedcore.datasets.splits import LastingSplit
 from sedcore.labels.read import read_labels
-from seqsed.operations.retraining.sides import Sides
 from seqsed.storage.registry import Registry
 
 FRAME_SECONDS = 0.064
@@ -38,7 +38,7 @@ def test_a_stored_model_gives_its_stored_events(stored, model):
 
 def test_a_stored_registry_lists_its_versions_and_keeps_its_sides(stored):
     assert [entry.version for entry in Registry.existing(stored / "registry").read().versions] == [1, 2]
-    sides = Sides.read(stored / "registry/sides.json")
+    sides = LastingSplit.read(stored / "registry/sides.json")
     assert sides.trained and sides.held_out
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from sedcore.audio.survey import Clip
+from sedcore.audio.probe import Clip
 from sedcore.features.settings import LogMelSettings
 from sedcore.models.decoding.spans import Decoded, Span
 from sedcore.models.model import Model

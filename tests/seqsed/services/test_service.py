@@ -50,9 +50,21 @@ def versions(up):
     return json.loads(models(up, "list", "--json").stdout)
 
 
-def soon():
-    """A cron line that fires once. Its sixth field is the second."""
-    return (datetime.now(UTC) + timedelta(seconds=20)).strftime("%M %H * * * %S")
+def schedule_soon(up, *command):
+    """Schedule a command to run once. On a busy machine the time may pass before the server has seen it."""
+    for lead in (14, 40, 120):
+        when = (datetime.now(UTC) + timedelta(seconds=lead)).replace(microsecond=0)
+        # A cron line's sixth field is the second.
+        assert "is scheduled" in run(up, *command, "--cron", when.strftime("%M %H * * * %S")).stdout
+        later = {"expected_start_time": {"after_": when.isoformat()}}
+        query = {
+            "flows": {"name": {"any_": [command[0]]}},
+            "flow_runs": later,
+            "sort": "EXPECTED_START_TIME_ASC",
+        }
+        first, *_ = eventually(lambda query=query: up.call("/flow_runs/filter", **query))
+        if datetime.fromisoformat(first["expected_start_time"]) == when:
+            return
 
 
 def ended_runs(up, flow):
@@ -85,7 +97,7 @@ def promoted(up, corpus):
     label(up, corpus, {name: given for name, given in table.items() if set(given.labels) <= EARLY_CLASSES})
     assert "Version 1 promoted" in run(up, *RETRAIN).stdout
     label(up, corpus, table)
-    assert "is scheduled" in run(up, *RETRAIN, "--cron", soon()).stdout
+    schedule_soon(up, *RETRAIN)
     return eventually(lambda: ended_runs(up, "retrain")[1:])[0]
 
 
@@ -146,7 +158,7 @@ def test_an_inbox_does_each_file_once_waits_for_a_growing_one_and_sees_drift(up,
     recorder = threading.Thread(target=record)
     recorder.start()
     try:
-        run(up, *command, "--cron", soon())
+        schedule_soon(up, *command)
         (first,) = eventually(lambda: [ran for ran in ended_runs(up, "detect") if ran["auto_scheduled"]])
     finally:
         finished.set()

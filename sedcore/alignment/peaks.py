@@ -1,4 +1,4 @@
-"""A first guess from energy alone: a clip with n labels has its events at its n most prominent peaks.
+"""Sounds as peaks of energy: a clip with n labels has its events among its most prominent ones.
 
 No band or time scale suits all sounds, so each clip takes the one in which just n peaks stand out.
 """
@@ -10,7 +10,8 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d
 from scipy.signal import find_peaks, peak_widths
 
-from sedcore.alignment.clips import QUIET_QUANTILE, Events, OrderedClip, rise_over_floor
+from sedcore.alignment.clips import QUIET_QUANTILE, OrderedClip, rise_over_floor
+from sedcore.alignment.matching import Sounds, span_features
 
 # The spectrum in sixteenths: the lowest alone, then half-overlapping ranges of each width.
 PARTS = 16
@@ -24,10 +25,13 @@ SMOOTHINGS = (1.0, 2.0, 4.0)
 CLASS_WEIGHT = 3.0
 # An event reaches down this share of its peak's height.
 DEPTH = 0.6
+# Peaks past the nth are candidates too, if they have this share of its prominence.
+SOUNDS_PER_LABEL, SPARE_SOUNDS, LEAST_PROMINENCE = 1.25, 2, 0.3
+SALIENCE_WEIGHT = 3.0
 
 
-def peak_alignments(clips: Sequence[OrderedClip], class_count: int) -> tuple[list[Events], np.ndarray]:
-    """Each clip's events, and its margin: how far the peaks taken stand over those left, as a log-ratio."""
+def peak_sounds(clips: Sequence[OrderedClip], class_count: int) -> tuple[list[Sounds], np.ndarray]:
+    """Each clip's peaks, and its margin: how far the first n stand over the rest, as a log-ratio."""
     margins = np.zeros((len(clips), len(RANGES) * len(SMOOTHINGS)))
     shares = np.zeros((len(clips), class_count))
     for index, (decibels, labels) in enumerate(clips):
@@ -35,12 +39,12 @@ def peak_alignments(clips: Sequence[OrderedClip], class_count: int) -> tuple[lis
             margins[index] = [_margin(curve, len(labels)) for curve in _level_curves(decibels)]
             shares[index] = np.bincount(labels, minlength=class_count) / len(labels)
     by_class = shares.T @ margins / shares.sum(axis=0).clip(1e-9)[:, None]
-    chosen = (margins + CLASS_WEIGHT * shares @ by_class).argmax(axis=1)
-    alignments = [
-        clip.events(_peak_spans(_level_curves(clip.decibels)[best], len(clip.labels)))
-        for clip, best in zip(clips, chosen, strict=True)
+    # A clip with no labels takes the curve that suits most others.
+    chosen = (margins + CLASS_WEIGHT * shares @ by_class + 1e-6 * margins.mean(axis=0)).argmax(axis=1)
+    sounds = [
+        _sounds(clip, _level_curves(clip.decibels)[best]) for clip, best in zip(clips, chosen, strict=True)
     ]
-    return alignments, margins[np.arange(len(clips)), chosen]
+    return sounds, margins[np.arange(len(clips)), chosen]
 
 
 def _level_curves(decibels: np.ndarray) -> np.ndarray:
@@ -59,14 +63,22 @@ def _margin(curve: np.ndarray, count: int) -> float:
     return float(np.log((taken + 1) / (left + 1)))
 
 
-def _peak_spans(curve: np.ndarray, count: int) -> np.ndarray:
-    frames, (peaks, found) = len(curve) - 2, find_peaks(curve, prominence=0)
-    if not 0 < count <= len(peaks):
-        return np.array(list(pairwise(np.linspace(0, frames, count + 1).astype(int))))
-    peaks = np.sort(peaks[np.argsort(-found["prominences"])[:count]])
+def _sounds(clip: OrderedClip, curve: np.ndarray) -> Sounds:
+    peaks, found = find_peaks(curve, prominence=0)
+    prominences, count = found["prominences"], len(clip.labels)
+    ranked = np.argsort(-prominences)[: round(SOUNDS_PER_LABEL * count) + SPARE_SOUNDS]
+    nth = prominences[ranked[: max(1, count)]].min(initial=np.inf)
+    kept = np.sort(ranked[prominences[ranked] >= LEAST_PROMINENCE * nth])
+    spans = _peak_spans(curve, peaks[kept])
+    features = span_features(clip.decibels, spans, curve[1:-1] - curve.min())
+    return Sounds(spans, SALIENCE_WEIGHT * np.log((prominences[kept] + 1) / (nth + 1)), features)
+
+
+def _peak_spans(curve: np.ndarray, peaks: np.ndarray) -> np.ndarray:
+    frames = len(curve) - 2
     valleys = np.array([a + curve[a:b].argmin() for a, b in pairwise([0, *peaks, len(curve)])])
     bases = np.minimum(curve[valleys[:-1]], curve[valleys[1:]]).clip(np.quantile(curve, QUIET_QUANTILE))
     heights = (curve[peaks] - bases).clip(1e-3)
     _, _, lefts, rights = peak_widths(curve, peaks, DEPTH, (heights, valleys[:-1], valleys[1:]))
     starts = np.round(lefts - 0.5).clip(0, frames - 1)
-    return np.column_stack([starts, np.round(rights - 0.5).clip(starts + 1, frames)])
+    return np.column_stack([starts, np.round(rights - 0.5).clip(starts + 1, frames)]).astype(int)

@@ -7,12 +7,15 @@ from itertools import pairwise
 import numpy as np
 
 from sedcore.alignment.boundaries import snapped
+from sedcore.alignment.bouts import bouts
 from sedcore.alignment.clips import QUIET_QUANTILE, Events, OrderedClip
 from sedcore.alignment.gaussian import viterbi_training
-from sedcore.alignment.onsets import onset_alignment
-from sedcore.alignment.peaks import peak_alignments
+from sedcore.alignment.matching import matched_alignments
+from sedcore.alignment.onsets import struck_sounds
+from sedcore.alignment.peaks import peak_sounds
 
 EASY_SHARE = 2 / 3
+MOST_TOGETHER = 3
 # More rounds fit the audio better and the boundaries worse, as states take from their neighbours.
 ROUNDS_FROM_PEAKS, ROUNDS_FROM_EVEN = 2, 5
 
@@ -25,12 +28,12 @@ class Starts:
 
     @cached_property
     def _easy_peaks(self) -> dict[int, Events]:
-        alignments, margins = peak_alignments(self.clips, self.class_count)
-        has_events = np.array([len(events) > 0 for events in alignments])
+        sounds, margins = peak_sounds(self.clips, self.class_count)
+        has_events = np.array([len(clip.labels) > 0 for clip in self.clips])
         least = np.quantile(margins[has_events], 1 - EASY_SHARE)
-        return {
-            index: alignments[index] for index in np.flatnonzero((margins >= least) | ~has_events).tolist()
-        }
+        is_easy = (margins >= least) | ~has_events
+        matched = matched_alignments(self.clips, sounds, self.class_count)
+        return {index: events for index, events in matched.items() if is_easy[index]}
 
     def peaks(self) -> dict[int, Events]:
         """For separate sounds, also faint ones in one band. The clips whose peaks are clearest."""
@@ -46,9 +49,15 @@ class Starts:
 
     def onsets(self) -> dict[int, Events]:
         """For struck sounds, which may come together."""
-        return dict(enumerate(map(onset_alignment, self.clips)))
+        return matched_alignments(self.clips, struck_sounds(self.clips), self.class_count, MOST_TOGETHER)
+
+    def bouts(self) -> dict[int, Events]:
+        """For clear sounds among others that have no label."""
+        return matched_alignments(self.clips, bouts(self.clips), self.class_count)
 
     def _refined(self, start: dict[int, Events], rounds: int) -> dict[int, Events]:
+        if not any(map(len, start.values())):
+            return {}
         alignments = viterbi_training(self.clips, start, self.class_count, rounds)
         return {index: snapped(self.clips[index].decibels, events) for index, events in enumerate(alignments)}
 
@@ -58,6 +67,7 @@ STARTS: dict[str, Callable[[Starts], dict[int, Events]]] = {
     "peaks": Starts.peaks,
     "even-hmm": Starts.even_hmm,
     "onsets": Starts.onsets,
+    "bouts": Starts.bouts,
 }
 
 

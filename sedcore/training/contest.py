@@ -78,5 +78,5 @@ def _unled_alignments(setup: Setup, stage: AlignStage, by_network: Guess) -> Ite
     ]
     starts = Starts(clips, len(numbers))
     for name in stage.starts:
-        if name in STARTS:
-            yield name, {ordered[index]: events for index, events in STARTS[name](starts).items()}
+        if name in STARTS and any(map(len, (guess := STARTS[name](starts)).values())):
+            yield name, {ordered[index]: events for index, events in guess.items()}

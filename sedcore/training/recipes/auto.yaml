@@ -41,7 +41,7 @@ stages:
   - kind: align
     name: alignment
     search: {frame_weight: 0.25, frame_bonus: 1, edge_weight: 0, event_bonus: 0}
-    starts: [timed, peaks-hmm, peaks, even-hmm, onsets]
+    starts: [timed, peaks-hmm, peaks, even-hmm, onsets, bouts]
     rounds: 5
     network: {channels: [8, 16, 32, 48], width: 96, dilations: [1, 3], dropout: 0}
     training:

@@ -30,6 +30,8 @@ RATES = (16_000, 24_000, 32_000, 48_000, 96_000, 192_000)
 KEPT_POWER = 0.99
 USABLE_BAND = 0.45
 LONGEST_FRAME_MS = 64
+# A window holds this many periods of the events' middle frequency, but at most this share of an event.
+WINDOW_PERIODS, WINDOW_SHARE = 12, 0.25
 # Steps are a factor times events ** (1 / 2) times classes ** (1 / 4), between the fewest and the most.
 DETECTOR_STEPS = (20, 600, 40_000)
 ALIGNER_STEPS = (9, 400, 8000)
@@ -78,6 +80,7 @@ class Glimpse(NamedTuple):
 
     event_seconds: float
     explained: float
+    median_hz: float
     top_hz: float
 
 
@@ -102,7 +105,7 @@ def adapted_recipe(
         return load_recipe(name, changes, chosen=[*(f"{c.setting}={c.value}" for c in choices), *kept])
 
     hurry = _hurry(with_choices([sample_rate, *steps]).training)
-    framing = _framing(clips, table, _event_seconds(glimpses, table), sample_rate.value, bool(hurry))
+    framing = _framing(clips, table, glimpses, sample_rate.value, bool(hurry))
     batches = _batches(clips, framing[0].value * framing[-1].value)
     made = [
         sample_rate,
@@ -203,15 +206,16 @@ def _glimpse(clip: Clip, events: int, most_seconds: float) -> Glimpse:
     floor_rows = round(FLOOR_SECONDS * rate / (size // 2)) if seconds > SAMPLED_SECONDS else None
     is_loud = cluster_energy(decibels, 2, floor_rows).repeat(2)[: len(decibels)] > 0
     if not is_loud.any():
-        return Glimpse(clip.seconds / events, 0.0, 0.0)
+        return Glimpse(clip.seconds / events, 0.0, 0.0, 0.0)
     seen = math.ceil(events * seconds / clip.seconds)
     stretches = np.sort([end - start for start, end, loud in runs(is_loud.astype(int)) if loud])[::-1]
     found = min(seen, int((stretches >= is_loud.sum() / seen / 4).sum()))
     excess = np.maximum(spectra[is_loud].mean(axis=0) - 3 * band_floor(spectra), 0).cumsum()
-    top_bin = 1 + np.searchsorted(excess, KEPT_POWER * excess[-1])
+    median_bin, top_bin = 1 + np.searchsorted(excess, np.array([0.5, KEPT_POWER]) * excess[-1])
     return Glimpse(
         event_seconds=float(is_loud.mean() * clip.seconds / events),
         explained=float(stretches[:seen].sum() / is_loud.sum() * found / seen),
+        median_hz=float(median_bin * clip.sample_rate / size),
         top_hz=float(top_bin * clip.sample_rate / size),
     )
 
@@ -233,19 +237,28 @@ def _event_seconds(glimpses: dict[Clip, Glimpse], table: LabelTable) -> float:
 
 
 def _framing(
-    clips: Sequence[Clip], table: LabelTable, event_seconds: float, sample_rate: int, is_hurried: bool
+    clips: Sequence[Clip],
+    table: LabelTable,
+    glimpses: dict[Clip, Glimpse],
+    sample_rate: int,
+    is_hurried: bool,
 ) -> list[Choice]:
-    shortest_window = min(8.0, 256_000 / sample_rate)
-    frame = min(LONGEST_FRAME_MS, 2.0 ** round(math.log2(1000 * event_seconds / TYPICAL)))
+    event_ms = 1000 * _event_seconds(glimpses, table)
+    median_hz = statistics.median(
+        [glimpse.median_hz for glimpse in glimpses.values() if glimpse.median_hz] or [sample_rate / 4]
+    )
+    resolving_window = _power_of_two(min(1000 * WINDOW_PERIODS / median_hz, WINDOW_SHARE * event_ms))
+    frame = min(LONGEST_FRAME_MS, max(_power_of_two(event_ms / TYPICAL), resolving_window / 2))
     # A few dense clips get finer frames, but one wrong row does not: it is refused by name.
     densities = [chain_of(table[clip.name]).frames_needed / clip.seconds for clip in clips]
     while frame * np.quantile(densities, 0.98, method="lower") > 500:
         frame /= 2
+    shortest_window = max(min(8.0, 256_000 / sample_rate), min(resolving_window, 2 * frame))
     frame = max(frame, shortest_window / 2)
     stride = 4 if frame / 2 >= shortest_window and not is_hurried else 2
     window = max(frame / 2, shortest_window)
     bands = 128 if window * sample_rate >= 512_000 else 64
-    typical = f"events last about {1000 * event_seconds:.0f} ms"
+    typical = f"events last about {event_ms:.0f} ms, and centre on {median_hz:,.0f} Hz"
     return [
         Choice(setting="features.hop_ms", value=frame / stride, reason=typical),
         Choice(setting="features.window_ms", value=window, reason=typical),
@@ -256,6 +269,10 @@ def _framing(
             reason=f"for frames of {frame:g} ms; the detector's context is a fixed number of them",
         ),
     ]
+
+
+def _power_of_two(value: float) -> float:
+    return 2.0 ** round(math.log2(value))
 
 
 def _trust_in_energy(glimpses: dict[Clip, Glimpse]) -> list[Choice]:

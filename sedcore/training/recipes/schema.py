@@ -190,7 +190,7 @@ class AlignStage(Settings):
     search: SearchSettings = SearchSettings()
     duration_rounds: int = Field(3, ge=0, description="Times to learn event lengths and align again")
     max_doubted_share: float = Field(0.1, ge=0, le=0.5, description="Most clips left out as wrongly labelled")
-    starts: tuple[Literal["timed", "peaks-hmm", "peaks", "even-hmm", "onsets"], ...] = Field(
+    starts: tuple[Literal["timed", "peaks-hmm", "peaks", "even-hmm", "onsets", "bouts"], ...] = Field(
         (), description="The first alignments that are tried beside the network's"
     )
     rounds: int = Field(0, ge=0, description="Most rounds of cross-fitting; 0 keeps the network's alignment")

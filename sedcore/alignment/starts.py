@@ -1,11 +1,12 @@
 """First alignments that need no network. Each suits another kind of audio."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
 
+from sedcore.alignment.aligners import ALIGNERS
 from sedcore.alignment.boundaries import snapped
 from sedcore.alignment.bouts import bouts
 from sedcore.alignment.clips import QUIET_QUANTILE, Events, OrderedClip
@@ -13,6 +14,7 @@ from sedcore.alignment.gaussian import viterbi_training
 from sedcore.alignment.matching import matched_alignments
 from sedcore.alignment.onsets import struck_sounds
 from sedcore.alignment.peaks import peak_sounds
+from sedcore.features.kinds import imported
 
 EASY_SHARE = 2 / 3
 MOST_TOGETHER = 3
@@ -25,6 +27,10 @@ class Starts:
 
     def __init__(self, clips: Sequence[OrderedClip], class_count: int) -> None:
         self.clips, self.class_count = clips, class_count
+
+    def align(self, name: str) -> dict[int, Events]:
+        """Run one of `ALIGNERS`."""
+        return imported(ALIGNERS[name])(self)
 
     @cached_property
     def _easy_peaks(self) -> dict[int, Events]:
@@ -60,15 +66,6 @@ class Starts:
             return {}
         alignments = viterbi_training(self.clips, start, self.class_count, rounds)
         return {index: snapped(self.clips[index].decibels, events) for index, events in enumerate(alignments)}
-
-
-STARTS: dict[str, Callable[[Starts], dict[int, Events]]] = {
-    "peaks-hmm": Starts.peaks_hmm,
-    "peaks": Starts.peaks,
-    "even-hmm": Starts.even_hmm,
-    "onsets": Starts.onsets,
-    "bouts": Starts.bouts,
-}
 
 
 def _evenly(clip: OrderedClip) -> Events:

@@ -18,7 +18,7 @@ ALLOWED_SHIFT, SHIFT_BY_CHANCE = 0.8, 3.0
 TOTAL_FACTOR, CLASS_FACTOR, RATE_BY_CHANCE = 2.0, 4.0, 4.0
 
 
-class Heard(NamedTuple):
+class DetectionResult(NamedTuple):
     """One recording: its events, its length, and its mean decibels in `BAND_GROUPS` groups of bands.
 
     `warning` says why some of its events may be missing.
@@ -31,7 +31,7 @@ class Heard(NamedTuple):
 
 
 def spectrum_of(decibels: np.ndarray) -> np.ndarray:
-    """`decibels` has shape (frames, bands)."""
+    """The mean level of each of `BAND_GROUPS` groups of bands, from `decibels`, shape (frames, bands)."""
     bands = decibels[:: max(1, len(decibels) // 32)].astype(np.float32).mean(axis=0)
     edges = np.arange(BAND_GROUPS + 1) * len(bands) // BAND_GROUPS
     return np.add.reduceat(bands, edges[:-1]) / np.diff(edges)
@@ -47,16 +47,16 @@ class Profile(Settings):
     events: dict[str, int]
 
     @classmethod
-    def of(cls, recordings: Sequence[Heard]) -> Profile:
-        spectra = np.array([heard.spectrum for heard in recordings])
+    def of(cls, recordings: Sequence[DetectionResult]) -> Profile:
+        spectra = np.array([result.spectrum for result in recordings])
         level = spectra.mean(axis=1, keepdims=True)
         values = np.hstack([level, spectra - level])
         return cls(
             files=len(recordings),
-            seconds=sum(heard.seconds for heard in recordings),
+            seconds=sum(result.seconds for result in recordings),
             means=values.mean(axis=0).round(2).tolist(),
             spreads=values.std(axis=0).round(2).tolist(),
-            events=dict(sorted(Counter(c for heard in recordings for c in heard.found.labels).items())),
+            events=dict(sorted(Counter(c for result in recordings for c in result.found.labels).items())),
         )
 
 
@@ -68,13 +68,13 @@ class Reading(NamedTuple):
 
 
 def drift(training: Profile, incoming: Profile) -> list[Reading]:
+    """Levels in decibels and events an hour, in both profiles, and whether each has moved too far."""
     allowed = ALLOWED_SHIFT + SHIFT_BY_CHANCE / math.sqrt(incoming.files)
     names = ["level, dB", *(f"band group {n} of {BAND_GROUPS}, dB" for n in range(1, BAND_GROUPS + 1))]
+    levels = zip(names, training.means, incoming.means, training.spreads, strict=True)
     readings = [
         Reading(name, before, now, abs(now - before) > allowed * max(spread, LEAST_SPREAD_DB))
-        for name, before, now, spread in zip(
-            names, training.means, incoming.means, training.spreads, strict=True
-        )
+        for name, before, now, spread in levels
     ]
 
     def rate(name: str, before: int, now: int, factor: float) -> Reading:
@@ -85,9 +85,8 @@ def drift(training: Profile, incoming: Profile) -> list[Reading]:
         hourly = round(3600 * before / training.seconds, 1), round(3600 * now / incoming.seconds, 1)
         return Reading(f"{name} an hour", *hourly, is_far and abs(now - expected) > RATE_BY_CHANCE * noise)
 
-    readings.append(
-        rate("events", sum(training.events.values()), sum(incoming.events.values()), TOTAL_FACTOR)
-    )
+    totals = sum(training.events.values()), sum(incoming.events.values())
+    readings.append(rate("events", *totals, TOTAL_FACTOR))
     return readings + [
         rate(f"'{label}' events", training.events.get(label, 0), incoming.events.get(label, 0), CLASS_FACTOR)
         for label in sorted({*training.events, *incoming.events})

@@ -3,9 +3,10 @@
 from collections.abc import Callable, Iterator, Mapping
 
 from sedcore.alignment.agreement import agreement
+from sedcore.alignment.aligners import ALIGNERS
 from sedcore.alignment.boundaries import labelling_habits, with_habits
 from sedcore.alignment.clips import Events, OrderedClip
-from sedcore.alignment.starts import STARTS, Starts
+from sedcore.alignment.starts import Starts
 from sedcore.labels.table import LabelKind
 from sedcore.training.cross_fitting import Candidate, Setup, is_better
 from sedcore.training.examples import Example
@@ -13,6 +14,8 @@ from sedcore.training.recipes.schema import AlignStage
 
 # A start that agrees less than this with the timed clips has put the labels on other sounds.
 LEAST_TIMED_AGREEMENT = 1 / 3
+# A start that can align fewer of the clips does not suit the audio, and would be judged on too few.
+LEAST_ALIGNED_SHARE = 0.5
 
 type Guess = Mapping[Example, Events]
 
@@ -77,6 +80,8 @@ def _unled_alignments(setup: Setup, stage: AlignStage, by_network: Guess) -> Ite
         for e in ordered
     ]
     starts = Starts(clips, len(numbers))
-    for name in stage.starts:
-        if name in STARTS and any(map(len, (guess := STARTS[name](starts)).values())):
+    labelled = sum(len(clip.labels) > 0 for clip in clips)
+    for name in filter(ALIGNERS.__contains__, stage.starts):
+        guess = starts.align(name)
+        if sum(len(events) > 0 for events in guess.values()) >= LEAST_ALIGNED_SHARE * labelled:
             yield name, {ordered[index]: events for index, events in guess.items()}

@@ -1,4 +1,4 @@
-"""Connectionist temporal classification. Output 0 is the blank, and output `c + 1` is class `c`."""
+"""Connectionist temporal classification (CTC). Output 0 is the blank, and output `c + 1` is class `c`."""
 
 import math
 from collections.abc import Sequence
@@ -12,38 +12,31 @@ from sedcore.models.networks.base import Network
 from sedcore.training.batches import padded_features
 from sedcore.training.examples import Example
 from sedcore.training.losses.base import Batch, WholeClipObjective
-from sedcore.training.recipes.schema import TrainingSettings
+from sedcore.training.losses.settings import CtcSettings
 
 INITIAL_BLANK_SHARE = 0.95
 
 
-class Ctc(WholeClipObjective):
-    def __init__(self, settings: TrainingSettings, classes: Sequence[str]) -> None:
-        super().__init__(settings)
-        self.outputs = {label: index + 1 for index, label in enumerate(classes)}
+def token_targets(sequences: Sequence[Sequence[int]]) -> dict[str, Tensor]:
+    """Padded `tokens`, shape (clips, longest), and `token_counts`, as torch's CTC loss takes them."""
+    tokens = pad_sequence([torch.tensor(own, dtype=torch.long) for own in sequences], batch_first=True)
+    return {"tokens": tokens, "token_counts": torch.tensor([len(own) for own in sequences])}
 
+
+class Ctc(WholeClipObjective[CtcSettings]):
     def prepare(self, network: Network, examples: Sequence[Example]) -> None:
         super().prepare(network, examples)
         # Most frames are blank. Learning that through the recurrent layers saturates them.
-        odds = INITIAL_BLANK_SHARE / (1 - INITIAL_BLANK_SHARE) * len(self.outputs)
+        odds = INITIAL_BLANK_SHARE / (1 - INITIAL_BLANK_SHARE) * len(self.classes)
         network.get_parameter("output.bias").data[0] += math.log(odds)
 
     def batch(self, group: Sequence[Example]) -> Batch:
-        tokens = [
-            torch.tensor([self.outputs[label] for label in example.labels.labels], dtype=torch.long)
-            for example in group
-        ]
-        targets = {
-            "tokens": pad_sequence(tokens, batch_first=True),
-            "token_counts": torch.tensor([len(sequence) for sequence in tokens]),
-            "frames": torch.tensor([example.frames for example in group]),
-        }
-        return Batch(padded_features(group), targets)
+        tokens = [[self.numbers[label] + 1 for label in example.labels.labels] for example in group]
+        frames = torch.tensor([example.frames for example in group])
+        return Batch(padded_features(group), token_targets(tokens) | {"frames": frames})
 
     def loss(self, network: Network, batch: Batch) -> Tensor:
-        features = self.augmented(batch.features)
+        features, targets = self.augmented(batch.features), batch.targets
         log_probabilities = network(features).logits.float().log_softmax(-1).transpose(0, 1)
-        frames = network.output_frames(batch.targets["frames"])
-        return functional.ctc_loss(
-            log_probabilities, batch.targets["tokens"], frames, batch.targets["token_counts"]
-        )
+        frames = network.output_frames(targets["frames"])
+        return functional.ctc_loss(log_probabilities, targets["tokens"], frames, targets["token_counts"])

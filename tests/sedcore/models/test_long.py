@@ -14,8 +14,8 @@ from hypothesis import strategies as st
 from sedcore.alignment.recordings import align_files
 from sedcore.audio.survey import Clip
 from sedcore.features.excerpts import overlapping, stitch
-from sedcore.features.extract import Extractor, feature_blocks
-from sedcore.features.settings import FeatureSettings
+from sedcore.features.extract import build_front_end, feature_blocks
+from sedcore.features.settings import FRONT_ENDS
 from sedcore.labels.read import read_labels
 from sedcore.labels.table import ClipLabels, Event, LabelKind, reduce_table
 from sedcore.labels.write import write_labels
@@ -23,6 +23,7 @@ from sedcore.metrics.evaluate import evaluate
 from sedcore.mixing.settings import MixSettings
 from sedcore.models.card import read_card
 from sedcore.models.decoding import lattice
+from sedcore.models.decoding.settings import SearchLimits
 from sedcore.models.model import Model
 from sedcore.training.losses.alignment import chain_posteriors
 from sedcore.training.parts import in_parts
@@ -81,22 +82,22 @@ def test_parts_keep_every_second_of_every_event(spans):
 
 @pytest.mark.parametrize("kind", ["log-mel", "cqt"])
 def test_streamed_features_are_those_of_the_whole(kind):
-    extractor = Extractor(FeatureSettings(kind=kind))
+    front_end = build_front_end(FRONT_ENDS[kind].settings())
     samples = np.random.default_rng(0).standard_normal(16000 * 150 + 77).astype(np.float32)
-    streamed = np.concatenate(list(feature_blocks(extractor, np.array_split(samples, 7))))
-    np.testing.assert_allclose(streamed, extractor(torch.from_numpy(samples)), atol=0.1)
+    streamed = np.concatenate(list(feature_blocks(front_end, np.array_split(samples, 7))))
+    np.testing.assert_allclose(streamed, front_end(torch.from_numpy(samples)), atol=0.1)
 
 
 @pytest.mark.parametrize("cells", [10**9, 5000])
-def test_banded_posteriors_are_those_of_torchs_ctc(monkeypatch, cells):
-    monkeypatch.setattr(lattice, "COARSE_CELLS", cells)
+def test_banded_posteriors_are_those_of_torchs_ctc(cells):
     rng = np.random.default_rng(0)
     steps = rng.integers(0, 4, 40).tolist()
     scores = rng.normal(-3, 1, (800, 4)).astype(np.float32)
     for index, step in enumerate(steps):
         scores[20 * index + 3 : 20 * index + 15, step] += 5
     ours = np.zeros_like(scores)
-    for step, (chances, first) in zip(steps, lattice.step_posteriors(scores, steps, 5), strict=True):
+    bands = lattice.step_posteriors(scores, steps, 5, SearchLimits(coarse_cells=cells))
+    for step, (chances, first) in zip(steps, bands, strict=True):
         ours[first : first + len(chances), step] += chances
     sizes = torch.tensor([40]), torch.tensor([800])
     exact = chain_posteriors(torch.from_numpy(scores)[None], torch.tensor([steps]) + 1, *sizes)

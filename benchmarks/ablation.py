@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from benchmarks.harness import Figures, align, detect, kept, print_table, score, train
-from sedcore.training.recipes.schema import FITTED_DECODER_VALUES, SearchSettings
+from sedcore.models.decoding.settings import FITTED_DECODER_VALUES, SearchSettings
 
 SEEDS = ("seed 0", "seed 1", "seed 2")
 VARIANTS = {

@@ -15,7 +15,7 @@ from sedcore.audio.survey import Clip
 from sedcore.base.errors import InputError
 from sedcore.datasets.corpus import Corpus
 from sedcore.labels.table import ClipLabels, Event, LabelKind, reduce_table
-from sedcore.models.drift import Heard, Profile, drift
+from sedcore.models.drift import DetectionResult, Profile, drift
 from seqsed.operations.retraining.gate import Champion, judge
 from seqsed.operations.retraining.sides import Sides
 from seqsed.storage.registry import Registry, Version, model_folder
@@ -195,7 +195,7 @@ def heard(seed, count, tilt=0.0, events=3):
     rng = np.random.default_rng(seed)
     return Profile.of(
         [
-            Heard(
+            DetectionResult(
                 timed(*rng.choice(list("abc"), rng.poisson(events))), 10, rng.normal(tilt * np.arange(8), 4)
             )
             for _ in range(count)

@@ -22,7 +22,7 @@ from sedcore.labels.table import ClipLabels
 from sedcore.mixing.plan import read_banks
 from sedcore.mixing.settings import MixSettings
 from sedcore.models.card import read_card
-from sedcore.models.drift import Heard
+from sedcore.models.drift import DetectionResult
 from sedcore.models.fitness import vetted
 
 RATE = 16_000
@@ -173,7 +173,7 @@ def test_a_model_needs_only_the_bands_that_its_training_audio_had(
         }
     )
     list((stream := MonoStream("a.wav", rate)).of_blocks([rng.normal(size=(99, 1))], rate))
-    assert bool(vetted(Heard(ClipLabels.timed([]), 1, training), stream, card).warning) == is_listed
+    assert bool(vetted(DetectionResult(ClipLabels.timed([]), 1, training), stream, card).warning) == is_listed
 
 
 def test_an_unreadable_file_in_a_bank_is_left_out_and_listed(banks, tmp_path):

@@ -15,7 +15,7 @@ from threadpoolctl import threadpool_limits
 from benchmarks.harness import detect
 from benchmarks.speed.timing import Inputs, Row, best_of, check, faster, seconds_of, slower, timed
 from sedcore.audio.read import read_audio
-from sedcore.features.extract import Extractor
+from sedcore.features.extract import build_front_end
 from sedcore.labels.read import read_labels
 from sedcore.labels.table import ClipLabels, LabelTable, classes_of
 from sedcore.metrics.evaluate import evaluate
@@ -42,7 +42,7 @@ def log_mel(inputs: Inputs) -> Iterator[Row]:
     _one_core()
     auto = read_card(inputs.model).recipe.features
     for name, settings in [("`auto`'s", auto), ("the paper's", load_recipe("ctc-cluster-paper").features)]:
-        clips, extractor = _clips(inputs, settings.sample_rate), Extractor(settings)
+        clips, extractor = _clips(inputs, settings.sample_rate), build_front_end(settings)
         spectrogram = partial(
             librosa.feature.melspectrogram,
             sr=settings.sample_rate,
@@ -51,10 +51,10 @@ def log_mel(inputs: Inputs) -> Iterator[Row]:
             window=settings.window,
             n_mels=settings.bands,
             fmin=settings.min_hz,
-            fmax=settings.top_mel_hz,
+            fmax=settings.top_hz,
         )
 
-        def ours(clips: np.ndarray = clips, extractor: Extractor = extractor) -> list[torch.Tensor]:
+        def ours(clips: np.ndarray = clips, extractor: torch.nn.Module = extractor) -> list[torch.Tensor]:
             return [extractor(torch.from_numpy(clip)) for clip in clips]
 
         def peer(clips: np.ndarray = clips, spectrogram: Any = spectrogram) -> list[np.ndarray]:
@@ -69,7 +69,7 @@ def log_mel(inputs: Inputs) -> Iterator[Row]:
 def cqt(inputs: Inputs) -> Iterator[Row]:
     _one_core()
     settings = load_recipe("two-pass-cqt").features
-    clips, extractor = _clips(inputs, settings.sample_rate), Extractor(settings)
+    clips, extractor = _clips(inputs, settings.sample_rate), build_front_end(settings)
 
     def ours() -> list[torch.Tensor]:
         return [extractor(torch.from_numpy(clip)) for clip in clips]

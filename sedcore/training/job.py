@@ -15,10 +15,10 @@ from sedcore.datasets.corpus import Corpus, labelled_key
 from sedcore.labels.checks import misfit
 from sedcore.labels.table import LabelKind, LabelTable, classes_of
 from sedcore.models.card import read_card
+from sedcore.models.history import Choice, Progress
 from sedcore.training.examples import Example
 from sedcore.training.parts import in_parts, parts_of
-from sedcore.training.progress import Progress
-from sedcore.training.recipes.choose import Choice, adapted_recipe, fitted_decoder_fields
+from sedcore.training.recipes.choose import adapted_recipe, fitted_decoder_fields
 from sedcore.training.recipes.load import load_recipe
 from sedcore.training.recipes.schema import AlignStage, FitStage, Recipe
 
@@ -113,7 +113,9 @@ class TrainingJob(BaseModel, frozen=True):
         except InputError:
             return False
         fitted = {"decoder": {*self.fitted, "align_overlap"}}
-        is_same = card.recipe.model_dump(exclude=fitted) == self.recipe.model_dump(exclude=fitted)
+        is_same = card.recipe.model_dump(mode="json", exclude=fitted) == self.recipe.model_dump(
+            mode="json", exclude=fitted
+        )
         is_same = is_same and card.data.fingerprint == self.fingerprint
         return is_same and card.history == self.history() and (folder / card.weights).is_file()
 

@@ -26,7 +26,7 @@ from sedcore.labels.names import ARRAY_NAME, Loose, matched
 from sedcore.labels.table import Format, LabelKind, LabelTable, combine_tables, confident, poorest_kind
 from sedcore.metrics import evaluate as scoring
 from sedcore.metrics.counts import ScoringSettings
-from sedcore.models.drift import Heard
+from sedcore.models.drift import DetectionResult
 from sedcore.models.export import export_onnx
 from sedcore.models.fitness import vetted
 from sedcore.models.model import Model
@@ -73,13 +73,15 @@ class Detector:
         channel: int | None = None,
     ) -> pd.DataFrame:
         """The events in an array, a file, a folder or a list of them. One with none has a row of its name."""
-        results: list[tuple[str, Heard | InputError]]
+        results: list[tuple[str, DetectionResult | InputError]]
         if isinstance(audio, ARRAYS):
             results = [(ARRAY_NAME, self._hear(audio, sample_rate, channel))]
         else:
             results = list(detect_files(self._model, find_all_audio(_paths(audio)), channel=channel))
-        table = {name: result.found for name, result in results if isinstance(result, Heard)}
-        skipped = [result.warning if isinstance(result, Heard) else str(result) for _, result in results]
+        table = {name: result.found for name, result in results if isinstance(result, DetectionResult)}
+        skipped = [
+            result.warning if isinstance(result, DetectionResult) else str(result) for _, result in results
+        ]
         refuse([] if table else skipped)
         return _frame(confident(table, min_confidence), list(filter(None, skipped)))
 
@@ -152,7 +154,7 @@ class Detector:
 
     def _hear(
         self, audio: Audio, sample_rate: float | None, channel: int | None, on_scores: OnScores | None = None
-    ) -> Heard:
+    ) -> DetectionResult:
         stream = self._stream(audio, channel)
         excerpts = sample_excerpts(self._model, self._blocks(audio, sample_rate, stream))
         ((_, result),) = detect_recordings(self._model, [(ARRAY_NAME, excerpts)], on_scores)

@@ -110,7 +110,7 @@ def train(out: Path, **given: Any) -> None:
 
         train(out=out, **given)
     card = read_card(out)
-    if doubted := card.data.doubted:
+    if doubted := card.data.suspected_label_noise:
         click.echo(f"Left out {len(doubted)} clips whose labels fit the audio badly; card.json lists them.")
     click.echo(f"Model: {out}")
     if card.validation:

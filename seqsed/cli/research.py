@@ -17,7 +17,7 @@ def _load_config(context: click.Context, _option: click.Parameter, path: Path | 
         return
     from sedcore.base.errors import InputError, refuse
     from sedcore.base.files import read_text
-    from sedcore.training.recipes.load import parse_yaml
+    from sedcore.models.overrides import parse_yaml
 
     values = parse_yaml(read_text(path), str(path))
     if not isinstance(values, dict):

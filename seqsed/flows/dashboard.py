@@ -19,7 +19,7 @@ from sedcore.features.settings import FeatureSettings
 from sedcore.labels.table import LabelTable
 from sedcore.metrics.scores import Scores
 from sedcore.models.drift import Reading
-from sedcore.training.progress import Progress
+from sedcore.models.history import Progress
 from seqsed import console
 from seqsed.storage.registry import Registry
 

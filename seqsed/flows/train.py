@@ -9,9 +9,8 @@ from sedcore.base.outputs import Guard
 from sedcore.datasets.corpus import read_corpus
 from sedcore.labels.table import LabelKind
 from sedcore.models.card import read_card
+from sedcore.models.history import Choice, Progress
 from sedcore.training.job import TrainingJob, plan_training
-from sedcore.training.progress import Progress
-from sedcore.training.recipes.choose import Choice
 from seqsed.console import reused, say, step
 from seqsed.flows import dashboard
 from seqsed.flows.cluster import Cluster, dask_cluster

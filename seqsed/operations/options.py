@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from sedcore.mixing.settings import MixSettings
-from sedcore.training.recipes.load import apply_changes
+from sedcore.models.overrides import apply_changes
 
 MIX_PREFIX = "mix."
 # The options that `mix_and_recipe` takes, in order.

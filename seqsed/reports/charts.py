@@ -11,7 +11,7 @@ from matplotlib.ticker import MaxNLocator
 from sedcore.audio.survey import Clip
 from sedcore.features.settings import FeatureSettings
 from sedcore.labels.table import ClipLabels, LabelTable
-from sedcore.training.progress import Progress
+from sedcore.models.history import Progress
 from seqsed.reports.drawing import FOUND_COLOUR, SHOWN_RANGE_DB, TRUE_COLOUR, draw_events, figure_uri
 
 EXAMPLE_ROWS = 2000

@@ -13,7 +13,7 @@ from pydantic import BaseModel, TypeAdapter
 
 from sedcore.audio.find import name_of
 from sedcore.base.files import claim_folder, write_json
-from sedcore.models.drift import Heard
+from sedcore.models.drift import DetectionResult
 
 MOST_PARTS = 50
 # A recorder rewrites a file's header as the file grows, and may move its closing tags.
@@ -30,7 +30,7 @@ class Entry(BaseModel):
 
     stamp: str
     model: str
-    heard: Heard | None = None
+    heard: DetectionResult | None = None
     fault: str = ""
     path: str = ""
     checksum: int | None = None

@@ -12,8 +12,8 @@ OTHER_DISTANCE = {"pearson": "euclidean", "euclidean": "pearson"}
 def trials_of(run: Run) -> list[list[ScoreShard]]:
     """The run's own trial and, for a clustering recipe, one with the other distance."""
     decoder, variants = run.job.recipe.decoder, [list[str]()]
-    if decoder.kind == "cluster":
-        variants.append([f"decoder.distance={OTHER_DISTANCE[decoder.distance]}"])
+    if distance := getattr(decoder, "distance", None):
+        variants.append([f"decoder.distance={OTHER_DISTANCE[distance]}"])
     detections = (
         detection_shards(run.model, run.scored_on.clips, run.job.work, changes) for changes in variants
     )

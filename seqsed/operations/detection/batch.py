@@ -15,7 +15,7 @@ from sedcore.base.files import cache_key, check_output_folder
 from sedcore.base.outputs import Guard, is_stream
 from sedcore.labels.table import LabelTable
 from sedcore.models.card import read_card
-from sedcore.models.drift import Heard, Profile, Reading, drift
+from sedcore.models.drift import DetectionResult, Profile, Reading, drift
 from seqsed.storage.journal import Entry, Journal, checksum_of, lasting_names, place_of, stamp_of
 from seqsed.storage.registry import model_folder
 
@@ -37,7 +37,7 @@ class Outcome:
     The rest is about the files of this run.
     """
 
-    heard: dict[str, Heard]
+    heard: dict[str, DetectionResult]
     audio: Mapping[str, Path]
     new: list[str]
     skipped: list[str]

@@ -11,7 +11,7 @@ from sedcore.base.outputs import Guard, is_stream, real_path
 from sedcore.labels.table import Format, LabelTable, confident
 from sedcore.labels.write import Destination, Extent
 from sedcore.models.card import read_card
-from sedcore.models.drift import Heard
+from sedcore.models.drift import DetectionResult
 from seqsed.operations.detection.batch import Batch, Outcome, inbox_record
 
 PAGE_LEAD_SECONDS = 10
@@ -36,7 +36,7 @@ class Delivery:
     def _sample_rate(self) -> int:
         return read_card(self.batch.model).recipe.features.sample_rate
 
-    def _files(self, heard: Mapping[str, Heard]) -> dict[Path, bytes]:
+    def _files(self, heard: Mapping[str, DetectionResult]) -> dict[Path, bytes]:
         table = confident({name: heard[name].found for name in heard}, self.min_confidence)
         extent = Extent({name: heard[name].seconds for name in heard}, self._sample_rate / 2)
         return self._destination.files(table, extent=extent)

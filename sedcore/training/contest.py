@@ -1,6 +1,7 @@
 """Choosing among several first alignments without times, and refining the best."""
 
 from collections.abc import Callable, Iterator, Mapping
+from operator import itemgetter
 
 from sedcore.alignment.agreement import agreement
 from sedcore.alignment.aligners import ALIGNERS
@@ -8,6 +9,7 @@ from sedcore.alignment.boundaries import labelling_habits, with_habits
 from sedcore.alignment.clips import Events, OrderedClip
 from sedcore.alignment.starts import Starts
 from sedcore.labels.table import LabelKind
+from sedcore.models.decoding.alignment import Alignment
 from sedcore.training.cross_fitting import Candidate, Setup, is_better
 from sedcore.training.examples import Example
 from sedcore.training.recipes.schema import AlignStage
@@ -23,7 +25,7 @@ type Guess = Mapping[Example, Events]
 def best_candidate(
     setup: Setup, stage: AlignStage, by_network: Guess, on_round: Callable[[], None]
 ) -> tuple[str, Candidate, dict[str, float]]:
-    """The best start's name, its candidate after the last round of learning, and every start's score.
+    """The best start's name, its candidate, and every start's score.
 
     `by_network` is the aligner network's alignment of all the examples, timed ones too.
     """
@@ -38,15 +40,21 @@ def best_candidate(
         if best is None or is_better(candidate.score, best.score):
             winner, best = name, candidate
     assert best is not None
-    for _ in range(stage.rounds - 1):
-        before = best.fit
-        best.realign()
-        best.learn()
-        best.judge()
-        on_round()
-        if not is_better(best.fit, before):
-            break
     return winner, best, scores
+
+
+def refine(candidate: Candidate, rounds: int, on_round: Callable[[], None]) -> dict[Example, Alignment]:
+    """Realign and learn in turn. Once no more held-out labels are found, the best alignment so far stands."""
+    judged = []
+    for _ in range(rounds - 1):
+        before, alignments = candidate.fit, candidate.realign()
+        candidate.learn()
+        candidate.judge()
+        on_round()
+        judged.append((candidate.score, alignments))
+        if not is_better(candidate.fit, before):
+            return max(judged, key=itemgetter(0))[1]
+    return candidate.realign()
 
 
 def _first_alignments(setup: Setup, stage: AlignStage, by_network: Guess) -> Iterator[tuple[str, Guess]]:

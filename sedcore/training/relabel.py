@@ -17,7 +17,7 @@ from sedcore.models.decoding.durations import fit_durations
 from sedcore.models.decoding.events import Evidence
 from sedcore.models.history import Choice, Progress
 from sedcore.models.model import Features, Model
-from sedcore.training.contest import best_candidate
+from sedcore.training.contest import best_candidate, refine
 from sedcore.training.crops import event_rows
 from sedcore.training.cross_fitting import Setup
 from sedcore.training.examples import Example
@@ -130,7 +130,8 @@ def _refined(
     )
     rest = untimed[len(sample) :]
     earlier = by_network(rest) if winner == "network" else [None] * len(rest)
-    alignments = best.realign() | {e: best.align(e, events) for e, events in zip(rest, earlier, strict=True)}
+    alignments = refine(best, stage.rounds, on_round)
+    alignments |= {e: best.align(e, events) for e, events in zip(rest, earlier, strict=True)}
     ranking = ", ".join(f"{name} {score:.0%}" for name, score in scores.items())
     return alignments, [
         Choice(setting=f"{stage.name}.start", value=winner, reason=f"held-out agreement: {ranking}"),

@@ -18,8 +18,8 @@ from sedcore.models.decoding.stretches import stretches
 
 STATES = 3
 CEPSTRA = 14
-# Standard deviations, in frames, of the smoothing of the cepstra and of their slopes.
-SMOOTHING, SLOPE_SMOOTHING = 1, 2
+# The standard deviation, in frames, of the window over which slopes are taken.
+SLOPE_SMOOTHING = 1
 BACKGROUND_COMPONENTS, BACKGROUND_ROUNDS = 8, 4
 # Each state borrows this many frames' worth from the same state of all classes.
 BORROWED_FRAMES = 40
@@ -83,7 +83,7 @@ def _even_states(spans: np.ndarray) -> np.ndarray:
 def _cepstra(decibels: np.ndarray) -> np.ndarray:
     cepstra = dct(decibels - decibels.mean(axis=0), norm="ortho")[:, :CEPSTRA]
     slopes = gaussian_filter1d(cepstra, SLOPE_SMOOTHING, axis=0, order=1)
-    return np.hstack([gaussian_filter1d(cepstra, SMOOTHING, axis=0), slopes])
+    return np.hstack([cepstra, slopes])
 
 
 def _standardised(features: list[np.ndarray]) -> list[np.ndarray]:

@@ -18,8 +18,8 @@ from sedcore.features.kinds import imported
 
 EASY_SHARE = 2 / 3
 MOST_TOGETHER = 3
-# More rounds fit the audio better and the boundaries worse, as states take from their neighbours.
-ROUNDS_FROM_PEAKS, ROUNDS_FROM_EVEN = 2, 5
+# From a good start, more rounds only let states take from their neighbours.
+ROUNDS_FROM_PEAKS, ROUNDS_FROM_EVEN = 2, 10
 
 
 class Starts:

@@ -1,59 +1,105 @@
-"""`auto` from order labels with one part taken out at a time, and over three seeds."""
+"""What each part of `auto` adds, from order: its starts, their contest, and the decoder's terms."""
 
-import statistics
+from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
 import click
 
-from benchmarks.harness import Figures, align, detect, kept, print_table, score, train
-from sedcore.models.decoding.settings import FITTED_DECODER_VALUES, SearchSettings
+from benchmarks.corpora import COLLARS, Bench
+from benchmarks.harness import Figures, kept, print_table
+from sedcore.alignment.aligners import ALIGNERS
+from sedcore.alignment.clips import OrderedClip
+from sedcore.alignment.starts import Starts
+from sedcore.audio.find import find_audio
+from sedcore.base.files import WORK_FOLDER
+from sedcore.datasets.corpus import read_corpus
+from sedcore.labels.read import read_labels
+from sedcore.labels.table import ClipLabels, Event, LabelTable
+from sedcore.metrics.counts import ScoringSettings
+from sedcore.metrics.evaluate import evaluate
+from sedcore.models.model import Model
+from sedcore.models.recordings import detect_files
+from sedcore.training.job import TrainingJob, plan_training
+from sedcore.training.stages import run_stage
 
-SEEDS = ("seed 0", "seed 1", "seed 2")
-VARIANTS = {
-    **{name: [f"training.seed={seed}"] for seed, name in enumerate(SEEDS)},
-    "the network start alone": ["stages.alignment.rounds=0"],
-    "the network start, refined": ["stages.alignment.starts=[]"],
-    "all starts, one round": ["stages.alignment.rounds=1"],
-    "decoder not fitted": [
-        f"decoder.{name}={getattr(SearchSettings(), name)}" for name in FITTED_DECODER_VALUES
-    ],
-    "Adam in place of Muon": ["training.optimiser=adam"],
-    "no augmentation of the detector": [
-        "training.augmentation={}",
-        "stages.detector.objective={kind: frames, stretch: 0, background_share: 0, empty_share: 0}",
-    ],
-    "decoder without onset and offset scores": ["decoder.edge_weight=0"],
-    "decoder without lengths": ["decoder.length_weight=0", "decoder.event_bonus=-1"],
-}
-MEASURES = ["alignment event F", "segment F", "ER", "event F"]
+ALIGN_STAGE = 1
+ALIGNMENTS = {"`network` alone": ["stages.alignment.rounds=0"], "chosen and refined": []}
 
 
-def measure(corpus: Path, model: Path, options: list[str]) -> Figures:
-    labels = corpus / "train/sequence.tsv"
-    train(corpus, labels, model, *options)
-    aligned = score(corpus / "train/strong.tsv", align(model, corpus, labels))
-    found = score(corpus / "test/strong.tsv", detect(model, corpus / "test/audio"))
-    return found | {"alignment event F": aligned["event F"]}
+def event_f(reference: LabelTable, found: LabelTable, corpus: str) -> float:
+    """Over the clips in `found`."""
+    settings = ScoringSettings(collar=COLLARS[corpus])
+    return evaluate({name: reference[name] for name in found}, found, settings)["event"]["micro"]["f"]
 
 
-@click.command(context_settings={"ignore_unknown_options": True})
-@click.argument("corpus", type=Path)
-@click.argument("options", nargs=-1, type=click.UNPROCESSED)
-@click.option("--out", type=Path, default="runs/ablation", show_default=True)
-@click.option("--only", type=click.IntRange(0, len(VARIANTS) - 1), multiple=True, help="A row's number.")
-def main(corpus: Path, options: tuple[str, ...], out: Path, only: tuple[int, ...]) -> None:
-    """Run on CORPUS, laid out as `seqsed mix` writes it. OPTIONS go to every `seqsed train`."""
-    rows = {}
-    for index, (name, changes) in enumerate(VARIANTS.items()):
-        if index in only or not only:
-            given = [*options, *(f"--set={change}" for change in changes)]
-            rows[name] = kept(out / f"{index}.json", partial(measure, corpus, out / f"model-{index}", given))
-    if set(SEEDS) <= set(rows):
-        by_seed = {name: [rows[seed][name] for seed in SEEDS] for name in MEASURES}
-        rows["mean of seeds"] = {name: statistics.fmean(values) for name, values in by_seed.items()}
-        rows["SD of seeds"] = {name: statistics.stdev(values) for name, values in by_seed.items()}
-    print_table(rows.items(), MEASURES)
+def classical_starts(job: TrainingJob) -> Iterator[tuple[str, LabelTable]]:
+    stride, examples = job.recipe.network.stride, job.examples(job.labels)
+    clock, names = job.recipe.features.clock.strided(stride), [clip.name for clip in examples]
+    clips = [
+        OrderedClip.of(example.features, stride, [job.classes.index(c) for c in example.labels.labels])
+        for example in examples.values()
+    ]
+    starts = Starts(clips, len(job.classes))
+    for name in ALIGNERS:
+        table = {
+            names[index]: ClipLabels.timed(
+                Event(max(0, clock.centre(start - 0.5)), clock.centre(end - 0.5), job.classes[label])
+                for start, end, label in events.tolist()
+            )
+            for index, events in starts.align(name).items()
+        }
+        if 2 * len(table) >= len(clips):
+            yield f"`{name}` alone", table
+
+
+def alignment_scores(bench: Bench, corpus: str) -> Figures:
+    split, tables = bench.corpus(corpus) / "train", {}
+    labelled = read_corpus(split / "audio", [split / "sequence.tsv"])
+    for name, changes in ALIGNMENTS.items():
+        job = plan_training(labelled, bench.out / WORK_FOLDER, changes=changes)
+        run_stage(job, ALIGN_STAGE)
+        tables[name] = job.labels_before(ALIGN_STAGE + 1)
+    reference = read_labels(split / "strong.tsv")
+    return {
+        name: event_f(reference, table, corpus) for name, table in [*classical_starts(job), *tables.items()]
+    }
+
+
+def decoder_scores(bench: Bench, corpus: str) -> Figures:
+    split, folder = bench.corpus(corpus) / "test", bench.out / f"{corpus}-order-0"
+    fitted = Model.load(folder).card
+    defaults = type(fitted.recipe.decoder)()
+    moved = [choice.setting for choice in fitted.choices if "validation clips" in choice.reason]
+
+    def score(changes: Sequence[str]) -> float:
+        results = detect_files(Model.load(folder, changes=changes), find_audio(split / "audio"))
+        return event_f(read_labels(split / "strong.tsv"), {name: own.found for name, own in results}, corpus)
+
+    return {
+        "decoder fitted": score([]),
+        "not fitted": score([f"{key}={getattr(defaults, key.removeprefix('decoder.'))}" for key in moved]),
+        "no onset or offset scores": score(["decoder.edge_weight=0"]),
+        "no lengths": score(["decoder.length_weight=0", "decoder.event_bonus=-1"]),
+    }
+
+
+@click.command()
+@click.argument("names", nargs=-1, required=True, type=click.Choice(list(COLLARS)))
+@click.option("--corpora", type=Path, required=True, help="Holds home10/, field3/ and mix41/.")
+@click.option("--data", type=Path, required=True, envvar="SEQSED_TEST_DATA", help="Holds the real corpora.")
+@click.option("--out", type=Path, default="runs/corpora", show_default=True, help="As benchmarks.corpora's.")
+def main(names: tuple[str, ...], corpora: Path, data: Path, out: Path) -> None:
+    """Print event F for each of NAMES: of alignments on its training split, of decoders on its test."""
+    bench = Bench((data, corpora), out, changes=(), threads=1)
+    for name in names:
+        bench.cell(f"{name}:order")
+    for measure in (alignment_scores, decoder_scores):
+        rows = {
+            name: kept(out / f"{name}-{measure.__name__}.json", partial(measure, bench, name))
+            for name in names
+        }
+        print_table(rows.items(), list(dict.fromkeys(column for row in rows.values() for column in row)))
 
 
 if __name__ == "__main__":

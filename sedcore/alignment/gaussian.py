@@ -18,8 +18,6 @@ from sedcore.models.decoding.stretches import stretches
 
 STATES = 3
 CEPSTRA = 14
-# The standard deviation, in frames, of the window over which slopes are taken.
-SLOPE_SMOOTHING = 1
 BACKGROUND_COMPONENTS, BACKGROUND_ROUNDS = 8, 4
 # Each state borrows this many frames' worth from the same state of all classes.
 BORROWED_FRAMES = 40
@@ -65,10 +63,13 @@ class Mixture(NamedTuple):
 
 
 def viterbi_training(
-    clips: Sequence[OrderedClip], start: Mapping[int, Events], class_count: int, rounds: int
+    clips: Sequence[OrderedClip], start: Mapping[int, Events], class_count: int, rounds: int, smoothing: float
 ) -> list[Events]:
-    """Every clip's events, after learning from the `start` that some of them have, by index."""
-    features = _standardised([_cepstra(clip.decibels) for clip in clips])
+    """Every clip's events, after learning from the `start` that some of them have, by index.
+
+    `smoothing` is the standard deviation, in frames, of the window over which cepstra are averaged.
+    """
+    features = _standardised([_cepstra(clip.decibels, smoothing) for clip in clips])
     edges = {index: _even_states(events) for index, events in start.items()}
     for _ in range(rounds):
         edges = _realigned(clips, features, edges, class_count)
@@ -80,10 +81,10 @@ def _even_states(spans: np.ndarray) -> np.ndarray:
     return np.linspace(spans[:, 0], spans[:, 1], STATES + 1, axis=1).round().astype(int)
 
 
-def _cepstra(decibels: np.ndarray) -> np.ndarray:
+def _cepstra(decibels: np.ndarray, smoothing: float) -> np.ndarray:
     cepstra = dct(decibels - decibels.mean(axis=0), norm="ortho")[:, :CEPSTRA]
-    slopes = gaussian_filter1d(cepstra, SLOPE_SMOOTHING, axis=0, order=1)
-    return np.hstack([cepstra, slopes])
+    slopes = gaussian_filter1d(cepstra, max(1, 2 * smoothing), axis=0, order=1)
+    return np.hstack([gaussian_filter1d(cepstra, smoothing, axis=0), slopes])
 
 
 def _standardised(features: list[np.ndarray]) -> list[np.ndarray]:

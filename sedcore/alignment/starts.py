@@ -20,6 +20,8 @@ EASY_SHARE = 2 / 3
 MOST_TOGETHER = 3
 # From a good start, more rounds only let states take from their neighbours.
 ROUNDS_FROM_PEAKS, ROUNDS_FROM_EVEN = 2, 10
+# Smoothing lifts a faint sound out of noise, but blurs the boundary between two that touch.
+FAINT_SMOOTHING, SHARP_SMOOTHING = 1.0, 0.3
 
 
 class Starts:
@@ -47,11 +49,11 @@ class Starts:
 
     def peaks_hmm(self) -> dict[int, Events]:
         """For sounds that repeat closely, as a song's syllables do. The easy clips teach the others."""
-        return self._refined(self._easy_peaks, ROUNDS_FROM_PEAKS)
+        return self._refined(self._easy_peaks, ROUNDS_FROM_PEAKS, FAINT_SMOOTHING)
 
     def even_hmm(self) -> dict[int, Events]:
         """For sounds with no gaps between them, as in speech: a flat start."""
-        return self._refined(dict(enumerate(map(_evenly, self.clips))), ROUNDS_FROM_EVEN)
+        return self._refined(dict(enumerate(map(_evenly, self.clips))), ROUNDS_FROM_EVEN, SHARP_SMOOTHING)
 
     def onsets(self) -> dict[int, Events]:
         """For struck sounds, which may come together."""
@@ -61,10 +63,10 @@ class Starts:
         """For clear sounds among others that have no label."""
         return matched_alignments(self.clips, bouts(self.clips), self.class_count)
 
-    def _refined(self, start: dict[int, Events], rounds: int) -> dict[int, Events]:
+    def _refined(self, start: dict[int, Events], rounds: int, smoothing: float) -> dict[int, Events]:
         if not any(map(len, start.values())):
             return {}
-        alignments = viterbi_training(self.clips, start, self.class_count, rounds)
+        alignments = viterbi_training(self.clips, start, self.class_count, rounds, smoothing)
         return {index: snapped(self.clips[index].decibels, events) for index, events in enumerate(alignments)}
 
 

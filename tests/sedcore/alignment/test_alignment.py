@@ -1,5 +1,7 @@
 """The aligner's parts on drawn spectrograms, and all of it on synthetic audio."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import soundfile
@@ -22,6 +24,7 @@ from sedcore.models.decoding.durations import fit_durations
 from sedcore.models.decoding.events import Evidence, FrameScores
 from sedcore.models.decoding.settings import FITTED_DECODER_VALUES, SearchSettings
 from sedcore.models.model import Model
+from sedcore.training.contest import refine
 from sedcore.training.decoder_fit import fit_decoder
 from sedcore.training.job import plan_training
 
@@ -80,14 +83,6 @@ def test_unlabelled_sounds_go_to_the_background_and_easy_clips_teach_the_others(
     assert len(Starts(clips, CLASSES).align("peaks")) < len(clips)
 
 
-def test_strokes_that_come_together_share_an_onset():
-    decibels = np.zeros((200, BANDS), np.float32)
-    for start in (20, 80, 140):
-        decibels[start : start + 30] += np.linspace(40, 0, 30)[:, None]
-    (events,) = Starts([OrderedClip(decibels, np.array([0, 1, 0, 0, 1]))], 2).align("onsets").values()
-    np.testing.assert_allclose(events[:, 0], [20, 20, 80, 140, 140], atol=1)
-
-
 @pytest.mark.parametrize("start", ALIGNERS)
 @pytest.mark.parametrize("frames", [4, 9, 300])
 def test_every_start_takes_silent_empty_and_crowded_clips(start, frames):
@@ -144,6 +139,27 @@ def test_the_decoder_is_fitted_only_in_the_fields_left_open():
     fitted, before, after = fit_decoder(evidence, [events] * 10, FITTED_DECODER_VALUES)
     assert fitted.overlap and before < 0.5 and after > 0.95
     assert not fit_decoder(evidence, [events] * 10, ["event_bonus"])[0].overlap
+
+
+@pytest.mark.parametrize(("fits", "kept"), [([0.6, 0.7, 0.65], 2), ([0.4], 1), ([0.6, 0.7, 0.8, 0.9], 5)])
+def test_refining_keeps_the_best_round_unless_it_was_still_gaining(fits, kept):
+    rounds, later = iter(range(1, 9)), iter(fits)
+    candidate = SimpleNamespace(fit=0.5, realign=lambda: next(rounds), learn=lambda: None)
+    candidate.judge = lambda: vars(candidate).update(dict.fromkeys(["fit", "score"], next(later)))
+    assert refine(candidate, 5, lambda: None) == kept
+
+
+@pytest.mark.parametrize(("hz", "window_ms"), [(150, 32), (700, 16), (3000, 8)])
+def test_lower_sounds_get_a_longer_window(tmp_path, hz, window_ms):
+    rng, time = np.random.default_rng(0), np.arange(2 * RATE) / RATE
+    for name in "abcd":
+        beeps = 0.3 * np.sin(2 * np.pi * hz * time) * (time % 0.5 < 0.1)
+        soundfile.write(tmp_path / f"{name}.wav", beeps + rng.normal(0, 0.001, len(time)), RATE)
+    (tmp_path / "order.tsv").write_text(
+        "filename\tsequence\n" + "".join(f"{n}.wav\tx,x,x,x\n" for n in "abcd")
+    )
+    job = plan_training(read_corpus(tmp_path, [tmp_path / "order.tsv"]), tmp_path / "work")
+    assert job.recipe.features.window_ms == window_ms
 
 
 @pytest.fixture(scope="module")

@@ -14,4 +14,5 @@ ALIGNERS: dict[str, Aligner | str] = {
     "peaks": "sedcore.alignment.starts:Starts.peaks",
     "even-hmm": "sedcore.alignment.starts:Starts.even_hmm",
     "onsets": "sedcore.alignment.starts:Starts.onsets",
+    "bouts": "sedcore.alignment.starts:Starts.bouts",
 }

@@ -18,6 +18,8 @@ from sedcore.labels.read import read_labels
 from sedcore.labels.table import ClipLabels, Event, LabelTable
 from sedcore.metrics.counts import ScoringSettings
 from sedcore.metrics.evaluate import evaluate
+from sedcore.models.decoding.settings import SearchSettings
+from sedcore.models.drift import DetectionResult
 from sedcore.models.model import Model
 from sedcore.models.recordings import detect_files
 from sedcore.training.job import TrainingJob, plan_training
@@ -69,12 +71,16 @@ def alignment_scores(bench: Bench, corpus: str) -> Figures:
 def decoder_scores(bench: Bench, corpus: str) -> Figures:
     split, folder = bench.corpus(corpus) / "test", bench.out / f"{corpus}-order-0"
     fitted = Model.load(folder).card
-    defaults = type(fitted.recipe.decoder)()
+    defaults = SearchSettings()
     moved = [choice.setting for choice in fitted.choices if "validation clips" in choice.reason]
 
     def score(changes: Sequence[str]) -> float:
         results = detect_files(Model.load(folder, changes=changes), find_audio(split / "audio"))
-        return event_f(read_labels(split / "strong.tsv"), {name: own.found for name, own in results}, corpus)
+        return event_f(
+            read_labels(split / "strong.tsv"),
+            {name: own.found for name, own in results if isinstance(own, DetectionResult)},
+            corpus,
+        )
 
     return {
         "decoder fitted": score([]),

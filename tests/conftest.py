@@ -23,7 +23,7 @@ from sedcore.mixing.settings import MixSettings
 from sedcore.mixing.sources import ROLES, store_sources
 from sedcore.mixing.synthetic import write_synthetic_bank
 from sedcore.models.recordings import detect_files
-from sedcore.training.stages import run_job
+from sedcore.training.publish import run_job
 from seqsed.api import functions as api
 from seqsed.cli.main import seqsed as command_group
 from seqsed.environment import NO_USAGE_REPORTS

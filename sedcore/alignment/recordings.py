@@ -4,20 +4,23 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
 import numpy as np
-import torch
 
 from sedcore.audio.probe import probe_clips
 from sedcore.audio.read import stream_audio
 from sedcore.base.errors import collected, refuse
 from sedcore.features.extract import feature_blocks
+from sedcore.features.front_ends import FrontEnd
 from sedcore.labels.checks import misfit
 from sedcore.labels.table import LabelKind, LabelTable
 from sedcore.models.model import Features, Model
 
 
 def whole_features(model: Model, path: Path, seconds: float, channel: int | None = None) -> Features:
-    samples = stream_audio(path, sample_rate=model.clock.sample_rate, channel=channel)
-    return Features(torch.from_numpy(np.concatenate(list(feature_blocks(model.front_end, samples)))), seconds)
+    def rows(front_end: FrontEnd) -> np.ndarray:
+        samples = stream_audio(path, sample_rate=model.clock.sample_rate, channel=channel)
+        return np.concatenate(list(feature_blocks(front_end, samples)))
+
+    return Features(rows(model.front_end), seconds, rows(model.encoder) if model.encoder else None)
 
 
 def align_files(

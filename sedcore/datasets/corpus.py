@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from sedcore.audio.find import find_all_audio, find_audio
 from sedcore.audio.probe import Clip, probe_clips
@@ -12,7 +13,7 @@ from sedcore.datasets.sources import read_sources, with_sources
 from sedcore.datasets.splits import draw
 from sedcore.labels.checks import lookalike_labels, rows_without_audio
 from sedcore.labels.read import Records, read_labels_for
-from sedcore.labels.table import LabelKind, LabelTable, classes_of
+from sedcore.labels.table import ClipLabels, LabelKind, LabelTable, classes_of
 
 # Of a fully labelled corpus, what a recipe that needs unlabelled audio sees the tags of.
 TAGGED_SHARE = 1 / 3
@@ -70,7 +71,13 @@ def subset(corpus: Corpus, clips: Iterable[Clip]) -> Corpus:
 
 def labelled_key(clips: Sequence[Clip], labels: LabelTable) -> str:
     """A fingerprint of the audio's content and the labels, wherever the files are."""
-    return cache_key([(clip.name, clip.digest, replace(labels[clip.name], origin="")) for clip in clips])
+
+    def described(given: ClipLabels) -> dict[str, Any]:
+        # Registries keep these keys, so labels without a status have the fields that format 1 knew.
+        later = () if given.has_unknown_time else ("marks", "is_partial")
+        return {name: value for name, value in vars(given).items() if name not in later} | {"origin": ""}
+
+    return cache_key([(clip.name, clip.digest, described(labels[clip.name])) for clip in clips])
 
 
 def partly_labelled(corpus: Corpus, share: float) -> Corpus:

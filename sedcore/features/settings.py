@@ -130,8 +130,22 @@ class CqtSettings(FeatureSettings):
         return self.lowest_cqt_hz * 2 ** (share * (self.bands - 1) / self.octave_bins)
 
 
+class EncoderSettings(FeatureSettings):
+    """The hidden states of a pretrained encoder. `bands` counts their values, which are not decibels."""
+
+    kind: Literal["encoder"] = "encoder"
+    bands: PositiveInt = 1
+    name: str = Field(description="On the Hugging Face hub, or a folder")
+    revision: str = Field(description="The hub's commit, or a digest of the folder's files")
+    layers: tuple[PositiveInt, ...] = Field(min_length=1, description="Whose outputs are joined, from 1")
+    window_seconds: float = Field(10, ge=2, description="The most that the encoder reads at once")
+    margin_seconds: float = Field(1, ge=0, description="Of a window, on each side, is only context")
+    level_rms: float = Field(0.05, gt=0, description="Each window is brought to this level")
+
+
 FRONT_ENDS: dict[str, Kind[FeatureSettings]] = {
     "log-mel": Kind(LogMelSettings, "sedcore.features.front_ends:LogMel"),
     "cqt": Kind(CqtSettings, "sedcore.features.front_ends:Cqt"),
+    "encoder": Kind(EncoderSettings, "sedcore.features.encoder:Encoder"),
 }
 type AnyFeatures = Annotated[SerializeAsAny[FeatureSettings], by_kind(FRONT_ENDS, "log-mel")]

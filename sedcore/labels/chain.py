@@ -53,7 +53,11 @@ def chain_of(labels: ClipLabels) -> Chain:
 
 def overlapping_share(table: LabelTable) -> float:
     """Of the events whose labels could show it, the share that overlap an event of another class."""
-    rich = (labels for labels in table.values() if labels.kind.gives(LabelKind.BOUNDARIES))
+    rich = (
+        ClipLabels(own.kind, own.events, own.tokens)
+        for own in table.values()
+        if own.kind.gives(LabelKind.BOUNDARIES)
+    )
     overlaps = [
         any(len(step) > 1 for step in chain.steps[first : last + 1])
         for chain in (chain_of(labels.reduced_to(LabelKind.BOUNDARIES)) for labels in rich)

@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from sedcore.base.clock import Clock
 from sedcore.labels.chain import chain_of
@@ -37,8 +37,8 @@ def lookalike_labels(*tables: LabelTable) -> list[str]:
     counts: Counter[str] = Counter()
     origins: dict[str, str] = {}
     for labels in (labels for table in tables for labels in table.values()):
-        counts.update(labels.labels)
-        for label in labels.labels:
+        counts.update(named := [*labels.labels, *(mark.label for mark in labels.marks if mark.label)])
+        for label in named:
             origins.setdefault(label, labels.origin)
     usual: dict[str, str] = {}
     problems = []
@@ -50,6 +50,17 @@ def lookalike_labels(*tables: LabelTable) -> list[str]:
                 f"write it as '{usual[key]}', or rename one"
             )
     return problems
+
+
+def misspelt_labels(table: LabelTable, classes: Collection[str]) -> list[str]:
+    """Labels that differ from one of a model's `classes` only in spaces or case."""
+    spellings = {label_key(label): label for label in classes}
+    origins = {label: labels.origin for labels in reversed(table.values()) for label in labels.labels}
+    return [
+        f"{origin}: the model calls '{label}' '{spellings[label_key(label)]}'; write it so, or rename it"
+        for label, origin in origins.items()
+        if label not in classes and label_key(label) in spellings
+    ]
 
 
 def misfit(name: str, labels: ClipLabels, seconds: float, clock: Clock, *, whole: bool = False) -> str | None:

@@ -1,7 +1,7 @@
 """The one label table: what is known about each clip."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import NamedTuple
@@ -9,6 +9,7 @@ from typing import NamedTuple
 from sedcore.base.errors import InputError, collected
 
 START, END = "_s", "_e"
+ANY_CLASS = ""
 
 
 class LabelKind(StrEnum):
@@ -55,12 +56,31 @@ class Selection(Event):
         return selection
 
 
+class Status(StrEnum):
+    """What a row of a timed table says. A row with none is an event."""
+
+    CONFIRMED = "confirmed"
+    ABSENT = "absent"
+    UNSURE = "unsure"
+    CHECKED = "checked"
+
+
+class Mark(NamedTuple):
+    """A stretch that is not an event. With no `label`, it is about every class."""
+
+    onset: float
+    offset: float
+    label: str
+    status: Status
+
+
 @dataclass(frozen=True)
 class ClipLabels:
     """Timed labels fill `events`. The other kinds fill `tokens` and hold no times at all.
 
     A CTC model's detections have both: their `tokens` are its spikes. An alignment has a `confidence`
-    that the clip's labels are right.
+    that the clip's labels are right. In a clip that `is_partial`, time that no event or mark covers is
+    unknown, and not background.
     """
 
     kind: LabelKind
@@ -68,10 +88,19 @@ class ClipLabels:
     tokens: tuple[str, ...] = ()
     origin: str = field(default="", compare=False)
     confidence: float | None = None
+    marks: tuple[Mark, ...] = ()
+    is_partial: bool = False
 
     @classmethod
-    def timed(cls, events: Iterable[Event], origin: str = "") -> ClipLabels:
-        return cls(LabelKind.TIMED, tuple(sorted(events, key=lambda event: event[:3])), origin=origin)
+    def timed(
+        cls, events: Iterable[Event], origin: str = "", marks: Iterable[Mark] = (), is_partial: bool = False
+    ) -> ClipLabels:
+        ordered, marks = tuple(sorted(events, key=lambda event: event[:3])), tuple(sorted(set(marks)))
+        return cls(LabelKind.TIMED, ordered, origin=origin, marks=marks, is_partial=is_partial)
+
+    @property
+    def has_unknown_time(self) -> bool:
+        return self.is_partial or bool(self.marks)
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -87,6 +116,10 @@ class ClipLabels:
             return self
         if not self.kind.gives(kind):
             raise InputError(f"{self.origin}: {kind} labels are needed, but these are {self.kind} labels")
+        if self.has_unknown_time:
+            raise InputError(
+                f"{self.origin}: the recording is only partly labelled, so it has no {kind} labels"
+            )
         if kind is LabelKind.BOUNDARIES:
             tokens = _boundary_tokens(self.events)
         else:
@@ -106,14 +139,16 @@ def poorest_kind(table: LabelTable) -> LabelKind:
     return next((kind for kind in reversed(LabelKind) if kind in kinds), LabelKind.TIMED)
 
 
-def confident(table: LabelTable, least: float) -> LabelTable:
-    """Without the events whose confidence is under `least`."""
-    if not least:
+def confident(table: LabelTable, thresholds: Mapping[str, float]) -> LabelTable:
+    """Without the events whose confidence is under their class's threshold, or else that of `ANY_CLASS`."""
+
+    def is_kept(event: Event) -> bool:
+        least = thresholds.get(event.label, thresholds.get(ANY_CLASS, 0))
+        return event.confidence is None or event.confidence >= least
+
+    if not any(thresholds.values()):
         return table
-    return {
-        name: replace(c, events=tuple(e for e in c.events if e.confidence is None or e.confidence >= least))
-        for name, c in table.items()
-    }
+    return {name: replace(own, events=tuple(filter(is_kept, own.events))) for name, own in table.items()}
 
 
 def combine_tables(tables: Iterable[LabelTable], problems: list[str] | None = None) -> LabelTable:
@@ -122,6 +157,9 @@ def combine_tables(tables: Iterable[LabelTable], problems: list[str] | None = No
     for table in tables:
         for name, labels in table.items():
             known = combined.setdefault(name, labels)
+            if known != labels and (known.is_partial or labels.is_partial):
+                combined[name] = _amended(*sorted([known, labels], key=lambda own: own.is_partial))
+                continue
             if known.kind is labels.kind and known != labels:
                 with collected(problems):
                     raise InputError(f"{labels.origin}: '{name}' already has other labels at {known.origin}")
@@ -130,8 +168,32 @@ def combine_tables(tables: Iterable[LabelTable], problems: list[str] | None = No
     return combined
 
 
+def _amended(first: ClipLabels, review: ClipLabels) -> ClipLabels:
+    """A partial `review` replaces the events of its classes that it covers. Untimed labels stay."""
+    if first.kind is not LabelKind.TIMED:
+        return first
+    rulings = [row[:3] for row in (*review.events, *(m for m in review.marks if m.status is Status.ABSENT))]
+
+    def is_overruled(event: Event) -> bool:
+        middle = (event.onset + event.offset) / 2
+        return any(
+            start <= middle <= end and label in (event.label, ANY_CLASS) for start, end, label in rulings
+        )
+
+    events = [*(event for event in first.events if not is_overruled(event)), *review.events]
+    marks = [m for m in (*first.marks, *review.marks) if first.is_partial or m.status is Status.UNSURE]
+    return ClipLabels.timed(events, first.origin, marks, first.is_partial)
+
+
 def classes_of(table: LabelTable) -> list[str]:
     return sorted({label for labels in table.values() for label in labels.labels})
+
+
+def named_classes(table: LabelTable) -> set[str]:
+    """Those with events, and those that only marks are about."""
+    return {*classes_of(table), *(mark.label for labels in table.values() for mark in labels.marks)} - {
+        ANY_CLASS
+    }
 
 
 def _boundary_tokens(events: Sequence[Event]) -> tuple[str, ...]:

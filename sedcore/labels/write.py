@@ -99,6 +99,10 @@ class Destination:
             return {self.path: _table_bytes(self.form, table, kind)}
         if kind is not LabelKind.TIMED:
             raise InputError(f"the {self.form} format holds only timed labels; choose tsv, csv or json")
+        if partial := next((labels for labels in table.values() if labels.has_unknown_time), None):
+            raise InputError(
+                f"{partial.origin}: the {self.form} format has no status; choose tsv, csv or json"
+            )
         ending, extent = ENDINGS[self.form], extent or Extent()
         paths = _files(self.path, table, ending) if self.is_folder else dict.fromkeys(table, self.path)
         return {path: _recording_text(self.form, n, table[n], extent).encode() for n, path in paths.items()}
@@ -126,7 +130,7 @@ def write_labels(
 
 def _table_bytes(form: Format, table: LabelTable, kind: LabelKind) -> bytes:
     if form is Format.JSON:
-        fields = columns_of(kind)
+        fields = columns_of(table, kind)
         lines = (to_json(dict(zip(fields, record, strict=True))) for record in records_of(table, kind))
         return b"[\n" + b",\n".join(lines) + b"\n]\n"
     text = join_lines(_table_rows(table, kind), "," if form is Format.CSV else "\t")
@@ -218,14 +222,14 @@ def _number(confidence: float | None) -> str:
 
 
 def _table_rows(table: LabelTable, kind: LabelKind) -> Iterator[list[str]]:
-    records, header = list(records_of(table, kind)), columns_of(kind)
+    records, header = list(records_of(table, kind)), columns_of(table, kind)
     if kind is not LabelKind.TIMED:
         yield header
         cells = unmistakable([list_cell(tokens) for _, tokens in records])
         yield from ([file_cell(name), cell] for (name, _), cell in zip(records, cells, strict=True))
         return
-    width = len(header) - all(record[-1] is None for record in records)
-    yield header[:width]
-    for name, onset, offset, label, confidence in records:
-        times = map(format_seconds, (onset, offset))
-        yield [file_cell(name), *times, as_text(label or ""), _number(confidence)][:width]
+    is_scored = any(record[4] is not None for record in records)
+    yield [column for column in header if is_scored or column != "confidence"]
+    for name, onset, offset, label, confidence, *status in records:
+        times, score = map(format_seconds, (onset, offset)), [_number(confidence)] if is_scored else []
+        yield [file_cell(name), *times, as_text(label or ""), *score, *(word or "" for word in status)]

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sedcore.labels.table import ClipLabels, LabelKind
+from sedcore.labels.coverage import judged
+from sedcore.labels.table import ClipLabels, LabelKind, Status
 
 PERMUTATIONS, MOST_CLIPS = 300, 500
 # With fewer clips, or labels so alike that they fit each other's clips this well, the test can show nothing.
@@ -25,9 +26,24 @@ class ChanceTest(NamedTuple):
     passed: bool
 
 
+def _pieces(reference: ClipLabels, found: ClipLabels) -> list[tuple[ClipLabels, ClipLabels]]:
+    """In a partly labelled clip, each row is judged as a clip of its own."""
+    if not reference.is_partial:
+        return [(reference, judged(reference, found))]
+    rows = [*reference.events, *(mark for mark in reference.marks if mark.status is not Status.UNSURE)]
+
+    def during(labels: ClipLabels, start: float, end: float) -> ClipLabels:
+        met = {event.label for event in labels.events if event.onset <= end and event.offset >= start}
+        return ClipLabels(LabelKind.TAGS, tokens=tuple(met))
+
+    found = judged(reference, found)
+    return [(during(reference, *row[:2]), during(found, *row[:2])) for row in rows[:MOST_CLIPS]]
+
+
 def against_chance(reference: Sequence[ClipLabels], found: Sequence[ClipLabels]) -> ChanceTest:
     """For the same clips in the same order. It reads no times, so it serves every kind of label."""
-    reference, found = reference[:MOST_CLIPS], found[:MOST_CLIPS]
+    pairs = [piece for pair in zip(reference, found, strict=True) for piece in _pieces(*pair)][:MOST_CLIPS]
+    reference, found = [true for true, _ in pairs], [own for _, own in pairs]
     classes = sorted({label for labels in (*reference, *found) for label in labels.labels})
     wanted, given = (
         np.array([[counts[label] for label in classes] for counts in (Counter(c.labels) for c in clips)])

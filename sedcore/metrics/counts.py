@@ -45,13 +45,15 @@ def _active_microseconds(events: Sequence[Event], limit: float) -> int:
     return round(total * 1e6)
 
 
-def activity_counts(reference: Sequence[Event], estimate: Sequence[Event], seconds: float | None) -> Counts:
-    """Foreground against background, whatever the class."""
+def activity_counts(
+    reference: Sequence[Event], estimate: Sequence[Event], seconds: float | None, known: float | None = None
+) -> Counts:
+    """Foreground against background, whatever the class, in a clip of which `known` seconds are labelled."""
     both = [*reference, *estimate]
     seconds = seconds or max((event.offset for event in both), default=0.0)
     true, found, either = (_active_microseconds(events, seconds) for events in (reference, estimate, both))
     quantities = {"reference": true, "estimated": found, "correct": true + found - either}
-    quantities["total"] = round(seconds * 1e6)
+    quantities["total"] = round((seconds if known is None else known) * 1e6)
     return Counts({("activity", ALL, quantity): value for quantity, value in quantities.items()})
 
 

@@ -7,6 +7,7 @@ from pydantic import BaseModel
 
 from sedcore.base.errors import InputError, refuse
 from sedcore.labels.checks import lookalike_labels
+from sedcore.labels.coverage import judged, known_seconds
 from sedcore.labels.names import ARRAY_NAME, NameMatcher, is_unnamed, matched
 from sedcore.labels.table import ClipLabels, LabelKind, LabelTable
 from sedcore.metrics.counts import Counts, ScoringSettings, activity_counts, confusion_counts, order_counts
@@ -30,13 +31,16 @@ def clip_counts(
     reference: ClipLabels, estimate: ClipLabels, settings: ScoringSettings, seconds: float | None = None
 ) -> Counts:
     """Every count that the two kinds of labels allow. Frame accuracy needs the clip's `seconds`."""
+    # Time that nobody checked counts for nothing, on either side.
+    true, found = (judged(reference, labels, trimmed=True).events for labels in (reference, estimate))
+    reference, estimate = judged(reference, reference), judged(reference, estimate)
     counts = order_counts(reference, estimate)
     if reference.kind is estimate.kind is LabelKind.TIMED:
         from sedcore.metrics.timed import event_counts, segment_counts
 
-        counts.update(segment_counts(reference.events, estimate.events, settings))
+        counts.update(segment_counts(true, found, settings))
         counts.update(event_counts(reference.events, estimate.events, settings))
-        counts.update(activity_counts(reference.events, estimate.events, seconds))
+        counts.update(activity_counts(true, found, seconds, known_seconds(reference, seconds)))
         counts.update(confusion_counts(reference.events, estimate.events))
     return counts
 

@@ -82,8 +82,8 @@ def psds(reference: LabelTable, folder: Path) -> dict[str, float]:
     """Both scenarios, over the files and classes of `reference`, up to 100 false alarms an hour."""
     library, classes, files = import_psds(), classes_of(reference), score_files(folder, reference)
     refuse([f"{path}: no such file of frame scores" for path in files.values() if not path.is_file()])
-    if not classes:
-        raise InputError("PSDS needs a reference with at least one event")
+    if not classes or any(labels.has_unknown_time for labels in reference.values()):
+        raise InputError("PSDS needs a reference that is fully labelled, with at least one event")
     # The library sees classes by number, since it cannot take every name.
     numbers = {label: str(index) for index, label in enumerate(classes)}
     scores = {name: _read_scores(path, numbers) for name, path in files.items()}

@@ -8,13 +8,15 @@ from pydantic import Field, model_validator
 
 from sedcore.base.errors import InputError, refuse
 from sedcore.base.settings import Settings, read_stored
-from sedcore.features.settings import AnyFeatures
+from sedcore.features.settings import AnyFeatures, EncoderSettings, FeatureSettings
 from sedcore.labels.table import LabelKind
+from sedcore.models.assessment import ClassAssessment
+from sedcore.models.calibration import Calibration
 from sedcore.models.decoding.settings import AnyDecoder
 from sedcore.models.drift import Profile
 from sedcore.models.history import Choice, Progress
 from sedcore.models.migration import migrated_card
-from sedcore.models.networks.settings import AnyNetwork, NetworkSettings, OutputLayout
+from sedcore.models.networks.settings import AnyNetwork, NetworkSettings, OutputLayout, ProbeSettings
 from sedcore.models.overrides import apply_changes
 
 CARD_FILE = "card.json"
@@ -29,6 +31,7 @@ class TrainingData(Settings):
     seconds: float
     label_kinds: dict[LabelKind, int]
     suspected_label_noise: list[str] = Field(description="Clips left out, as their labels fit them badly")
+    base_model: str | None = Field(None, description="The weights that training started from")
 
 
 class RecordedRecipe(Settings, extra="allow"):
@@ -40,6 +43,12 @@ class RecordedRecipe(Settings, extra="allow"):
     network: AnyNetwork
     stages: list[dict[str, Any]] = Field(min_length=1)
     decoder: AnyDecoder
+    encoder: EncoderSettings | None = None
+    probe: ProbeSettings = ProbeSettings()
+
+    @property
+    def front_ends(self) -> list[FeatureSettings]:
+        return [self.features, self.encoder] if self.encoder else [self.features]
 
 
 class ModelCard(Settings):
@@ -51,6 +60,8 @@ class ModelCard(Settings):
     choices: list[Choice]
     data: TrainingData
     validation: dict[str, Any] = {}
+    assessment: dict[str, ClassAssessment] = {}
+    calibration: Calibration | None = None
     profile: Profile | None = Field(None, description="Of a sample of the training clips, to measure drift")
     history: dict[str, Progress]
 

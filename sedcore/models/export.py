@@ -30,9 +30,9 @@ def export_onnx(model: Model, path: Path, guard: Guard) -> None:
     """The graph maps `waveform`, shape (clips, samples), to `scores`, shape (clips, frames, classes)."""
     guard.check(path)
     recipe = model.card.recipe
-    if not (model.card.network.exports_to_onnx and recipe.features.exports_to_onnx):
+    if not (model.card.network.exports_to_onnx and all(own.exports_to_onnx for own in recipe.front_ends)):
         raise InputError(
-            f"only models of the auto recipe, on log-mel features, export; this is {recipe.name}"
+            f"only the auto recipe's models on log-mel features alone export; this is {recipe.name}"
         )
     import_extra("onnxscript", "onnx")
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import cached_property
 from itertools import batched, groupby
 from pathlib import Path
 from typing import NamedTuple
@@ -18,6 +19,8 @@ from sedcore.base.errors import InputError
 from sedcore.base.files import claim_folder, file_digest, json_bytes, write_bytes
 from sedcore.base.outputs import Guard
 from sedcore.features.extract import build_front_end
+from sedcore.features.front_ends import FrontEnd
+from sedcore.features.pretrained import encoder_folder
 from sedcore.labels.table import ClipLabels, Event, LabelKind
 from sedcore.models.card import CARD_FILE, ModelCard, read_card
 from sedcore.models.decoding.alignment import align_clip
@@ -33,10 +36,14 @@ BATCH_CLIPS, BATCH_ROWS = 16, 80_000
 
 
 class Features(NamedTuple):
-    """One clip: `decibels` of shape (frames, bands), and the length of its audio."""
+    """One clip: `decibels` of shape (frames, bands), and the length of its audio.
 
-    decibels: Tensor
+    For a model with an encoder, `embeddings` has a row for each output frame.
+    """
+
+    decibels: np.ndarray
     seconds: float
+    embeddings: np.ndarray | None = None
 
 
 class Model(nn.Module):
@@ -55,8 +62,18 @@ class Model(nn.Module):
         self.decoder: Decoder[DecoderSettings] = DECODERS[decoder.kind].build(
             decoder, class_count, self.clock, _part(weights, "decoder.")
         )
+        self.probe = None
+        if encoder := card.recipe.encoder:
+            self.probe = build_network(card.recipe.probe, encoder.bands, card.layout.width(class_count))
+            self.probe.load_state_dict(_part(weights, "probe."))
         self._is_precise = False
         self.eval()
+
+    @cached_property
+    def encoder(self) -> FrontEnd | None:
+        """Its weights stay where they came from, and are loaded only to read audio."""
+        settings = self.card.recipe.encoder
+        return build_front_end(settings).to(self.device) if settings else None
 
     @classmethod
     def load(cls, folder: Path, *, device: str = "auto", changes: Sequence[str] = ()) -> Model:
@@ -76,6 +93,8 @@ class Model(nn.Module):
             model = cls(card, {migrated_name(name): tensor for name, tensor in weights.items()})
         except OSError, RuntimeError, AttributeError, safetensors.SafetensorError:
             raise InputError(f"{folder / card.weights}: is missing, damaged or not this card's") from None
+        if card.recipe.encoder:
+            encoder_folder(card.recipe.encoder)
         return model.to(pick_device(device))
 
     def tune_decoder(self, settings: DecoderSettings) -> None:
@@ -108,19 +127,35 @@ class Model(nn.Module):
         finally:
             self._is_precise = False
 
-    def features(self, samples: np.ndarray) -> Tensor:
-        """Decibels, shape (frames, bands), of mono samples at the model's rate, rounded as in the store."""
-        return torch.from_numpy(self.front_end.rows(samples))
+    def features(self, samples: np.ndarray) -> Features:
+        """Of mono samples at the model's rate, rounded as in the store."""
+        embeddings = self.encoder.rows(samples) if self.encoder else None
+        return Features(self.front_end.rows(samples), len(samples) / self.clock.sample_rate, embeddings)
 
-    def frame_outputs(self, features: Sequence[Tensor]) -> FrameOutput:
+    def frame_outputs(self, clips: Sequence[Features]) -> FrameOutput:
         """The network's outputs for clips of one length, on the CPU."""
-        return frame_outputs(self.network, torch.stack(list(features)), precise=self._is_precise)
+        output = frame_outputs(
+            self.network,
+            torch.from_numpy(np.stack([clip.decibels for clip in clips])),
+            precise=self._is_precise,
+        )
+        if self.probe is None:
+            return output
+        # A part of a file starts on a row of each store, so the two may differ by a frame.
+        frames, settings = np.arange(output.logits.shape[1]), self.card.recipe.probe
+        embeddings = [own[frames.clip(max=len(own) - 1)] for _, _, own in clips if own is not None]
+        logits = frame_outputs(
+            self.probe, torch.from_numpy(np.stack(embeddings)), precise=self._is_precise
+        ).logits
+        weights = torch.full(logits.shape[-1:], settings.timing_weight)
+        weights[: len(self.card.classes)] = settings.class_weight
+        return output._replace(logits=output.logits.lerp(logits, weights))
 
     def batched_outputs(self, clips: Iterable[Features]) -> Iterator[tuple[FrameOutput, list[float]]]:
         # Padding would make a result depend on the other clips, so only equal lengths share a batch.
         for rows, equal in groupby(clips, key=lambda clip: len(clip.decibels)):
             for batch in batched(equal, min(BATCH_CLIPS, max(1, BATCH_ROWS // rows))):
-                yield self.frame_outputs([clip.decibels for clip in batch]), [clip.seconds for clip in batch]
+                yield self.frame_outputs(batch), [clip.seconds for clip in batch]
 
     def detect(
         self, clips: Iterable[Features], *, with_scores: bool = False
@@ -128,12 +163,19 @@ class Model(nn.Module):
         """Each clip's events in seconds and, if asked, its frame scores, shape (frames, classes).
 
         Example:
-            >>> clip = Features(model.features(samples), len(samples) / model.clock.sample_rate)
-            >>> ((found, _),) = model.detect([clip])
+            >>> ((found, _),) = model.detect([model.features(samples)])
         """
         for output, seconds in self.batched_outputs(clips):
             scores = list(self.frame_scores(output)) if with_scores else [None] * len(seconds)
-            yield from zip(map(self.labels, self.decode(output), seconds, strict=True), scores, strict=True)
+            found = map(self.labels, self.decode(output), seconds, strict=True)
+            yield from zip(map(self.calibrated, found), scores, strict=True)
+
+    def calibrated(self, found: ClipLabels) -> ClipLabels:
+        if not (calibration := self.card.calibration):
+            return found
+        return replace(
+            found, events=tuple(e._replace(confidence=calibration.confidence(e)) for e in found.events)
+        )
 
     def align(self, clips: Iterable[Features], given: Iterable[ClipLabels]) -> Iterator[ClipLabels]:
         """Forced alignment: each clip's `given` labels with times, and a confidence that they are right."""
@@ -148,9 +190,10 @@ class Model(nn.Module):
 
     def stored(self, clips: Sequence[Clip], work: Path) -> Iterator[Features]:
         """The clips' features, from the store under `work`."""
-        settings = self.card.recipe.features
-        store = settings.store(work)
-        return (Features(torch.tensor(settings.rows_of(clip, store)), clip.seconds) for clip in clips)
+        stores = [(settings, settings.store(work)) for settings in self.card.recipe.front_ends]
+        for clip in clips:
+            decibels, *embeddings = (settings.rows_of(clip, store) for settings, store in stores)
+            yield Features(decibels, clip.seconds, *embeddings)
 
     def decode(self, output: FrameOutput) -> list[Decoded]:
         return self.decoder.decode(output)

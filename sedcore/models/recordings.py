@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
-import torch
 
 from sedcore.audio.probe import Clip
 from sedcore.audio.read import MonoStream
@@ -34,15 +33,16 @@ def sample_excerpts(model: Model, blocks: Iterable[np.ndarray]) -> Excerpts:
     """Excerpts' features and places in seconds, from blocks of mono samples at the model's rate."""
     rate, hop = model.clock.sample_rate, model.clock.hop
     for samples, place in _overlapping(model, blocks, hop):
-        yield Features(model.features(samples), len(samples) / rate), place.scaled(1 / rate)
+        yield model.features(samples), place.scaled(1 / rate)
 
 
-def _stored_excerpts(model: Model, rows: np.ndarray, seconds: float) -> Excerpts:
+def _stored_excerpts(model: Model, whole: Features) -> Excerpts:
     stride, row_seconds = model.network.stride, model.card.recipe.features.clock.frame_seconds
-    for part, place in _overlapping(model, [rows], stride):
+    for part, place in _overlapping(model, [whole.decibels], stride):
+        embeddings = None if whole.embeddings is None else whole.embeddings[int(place.start) // stride :]
         place = place.scaled(row_seconds)
-        length = seconds - place.start if place.is_last else len(part) * row_seconds
-        yield Features(torch.tensor(part), length), place
+        length = whole.seconds - place.start if place.is_last else len(part) * row_seconds
+        yield Features(part, length, embeddings), place
 
 
 def detect_recordings(
@@ -59,7 +59,7 @@ def detect_recordings(
         for name, excerpts in recordings:
             try:
                 for features, place in excerpts:
-                    spectrum = spectrum_of(features.decibels.numpy(force=True))
+                    spectrum = spectrum_of(features.decibels)
                     waiting.append((name, place, features.seconds, spectrum))
                     yield features
             except InputError as error:
@@ -88,9 +88,8 @@ def detect_recordings(
 
 def stored_results(model: Model, clips: Sequence[Clip], work: Path) -> dict[str, DetectionResult]:
     """For clips whose features are in the store under `work`."""
-    settings = model.card.recipe.features
-    store = settings.store(work)
-    recordings = ((c.name, _stored_excerpts(model, settings.rows_of(c, store), c.seconds)) for c in clips)
+    stored = zip(clips, model.stored(clips, work), strict=True)
+    recordings = ((clip.name, _stored_excerpts(model, features)) for clip, features in stored)
     return {
         name: result
         for name, result in detect_recordings(model, recordings)

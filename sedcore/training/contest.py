@@ -23,15 +23,15 @@ type Guess = Mapping[Example, Events]
 
 
 def best_candidate(
-    setup: Setup, stage: AlignStage, by_network: Guess, on_round: Callable[[], None]
+    setup: Setup, stage: AlignStage, guesses: Mapping[str, Guess], on_round: Callable[[], None]
 ) -> tuple[str, Candidate, dict[str, float]]:
     """The best start's name, its candidate, and every start's score.
 
-    `by_network` is the aligner network's alignment of all the examples, timed ones too.
+    `guesses` are networks' alignments of all the examples, timed ones too.
     """
     scores: dict[str, float] = {}
     winner, best = "", None
-    for name, events in _first_alignments(setup, stage, by_network):
+    for name, events in _first_alignments(setup, stage, guesses):
         candidate = Candidate(setup, events)
         candidate.learn()
         candidate.judge()
@@ -57,7 +57,9 @@ def refine(candidate: Candidate, rounds: int, on_round: Callable[[], None]) -> d
     return candidate.realign()
 
 
-def _first_alignments(setup: Setup, stage: AlignStage, by_network: Guess) -> Iterator[tuple[str, Guess]]:
+def _first_alignments(
+    setup: Setup, stage: AlignStage, guesses: Mapping[str, Guess]
+) -> Iterator[tuple[str, Guess]]:
     """In the order in which they win ties."""
     is_led = "timed" in stage.starts and any(map(len, setup.timed.values()))
     if is_led:
@@ -66,7 +68,7 @@ def _first_alignments(setup: Setup, stage: AlignStage, by_network: Guess) -> Ite
         taught.judge()
         taught.realign()
         yield "timed", taught.events
-    for name, guess in _unled_alignments(setup, stage, by_network):
+    for name, guess in _unled_alignments(setup, stage, guesses):
         timed = [example for example in setup.timed if example in guess and len(setup.timed[example])]
         ours, theirs = [guess[example] for example in timed], [setup.timed[example] for example in timed]
         if is_led and timed and agreement(zip(ours, theirs, strict=True)) < LEAST_TIMED_AGREEMENT:
@@ -75,9 +77,11 @@ def _first_alignments(setup: Setup, stage: AlignStage, by_network: Guess) -> Ite
         yield name, {e: with_habits(guess[e], habits) for e in setup.examples if e in guess}
 
 
-def _unled_alignments(setup: Setup, stage: AlignStage, by_network: Guess) -> Iterator[tuple[str, Guess]]:
+def _unled_alignments(
+    setup: Setup, stage: AlignStage, guesses: Mapping[str, Guess]
+) -> Iterator[tuple[str, Guess]]:
     """The starts that read no times. They align the timed clips too, which shows how a labeller differs."""
-    yield "network", by_network
+    yield from guesses.items()
     ordered = [example for example in setup.examples if example.labels.kind is LabelKind.SEQUENCE]
     if 2 * len(ordered) < len(setup.examples) or not any(example.labels.labels for example in ordered):
         return

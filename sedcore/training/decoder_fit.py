@@ -4,6 +4,8 @@ import math
 from collections.abc import Collection, Sequence
 from typing import Any
 
+import numpy as np
+
 from sedcore.alignment.agreement import agreement
 from sedcore.alignment.clips import Events, events_of
 from sedcore.audio.sharding import first_within
@@ -13,8 +15,8 @@ from sedcore.models.decoding.events import Evidence, decode_events
 from sedcore.models.decoding.settings import FITTED_DECODER_VALUES, SearchSettings
 from sedcore.models.history import Choice
 from sedcore.models.model import Model
-from sedcore.training.crops import event_rows
 from sedcore.training.job import TrainingJob
+from sedcore.training.targets import coverage_rows, event_rows, known_frames
 
 MOST_FRAMES = 40_000
 SWEEPS = 2
@@ -33,7 +35,8 @@ def fit_model_decoder(job: TrainingJob, model: Model, labels: LabelTable) -> Non
         numbers = {label: index for index, label in enumerate(job.classes)}
         reference = [event_rows(labels[clip.name], numbers, model.clock) for clip in clips]
         evidence = [own for own, _ in model.evidence(model.stored(clips, job.work))]
-        fitted, before, after = fit_decoder(evidence, reference, job.fitted)
+        coverage = [coverage_rows(labels[clip.name], numbers, model.clock) for clip in clips]
+        fitted, before, after = fit_decoder(evidence, reference, job.fitted, coverage)
         reason = f"agreement with the validation clips goes from {before:.0%} to {after:.0%}"
         changed = {f"decoder.{name}": value for name, value in fitted if value != getattr(decoder, name)}
         choices = [choice for choice in choices if choice.setting not in changed]
@@ -46,17 +49,28 @@ def fit_model_decoder(job: TrainingJob, model: Model, labels: LabelTable) -> Non
 
 
 def fit_decoder(
-    evidence: Sequence[Evidence], reference: Sequence[Events], fields: Collection[str]
+    evidence: Sequence[Evidence],
+    reference: Sequence[Events],
+    fields: Collection[str],
+    coverage: Sequence[np.ndarray] = (),
 ) -> tuple[SearchSettings, float, float]:
     """The best settings by coordinate ascent on `fields`, and the agreement before and after.
 
-    `reference` holds each clip's timed labels, or else its forced alignment.
+    `reference` holds each clip's timed labels, or else its forced alignment. `coverage` has its
+    `coverage_rows`, and a detection that lies mostly in unknown time is not judged.
     """
+    known = {
+        index: known_frames(rows, np.arange(len(own.scores)) + 0.5, len(own.durations))
+        for index, (own, rows) in enumerate(zip(evidence, coverage, strict=False))
+        if len(rows)
+    }
     scores: dict[SearchSettings, float] = {}
 
     def score(settings: SearchSettings) -> float:
         if settings not in scores:
             found = [events_of(decode_events(Evidence(e.scores, e.durations, settings))) for e in evidence]
+            for index, frames in known.items():
+                found[index] = found[index][[frames[a:b, c].mean() >= 0.5 for a, b, c in found[index]]]
             pairs = list(zip(reference, found, strict=True))
             scores[settings] = (agreement(pairs) + agreement(pairs, exactly=True)) / 2
         return scores[settings]

@@ -12,10 +12,13 @@ from sedcore.base.errors import InputError, refuse
 from sedcore.base.files import cache_key, write_json
 from sedcore.datasets.corpus import Corpus, labelled_key
 from sedcore.datasets.splits import validation_split
-from sedcore.labels.checks import misfit
-from sedcore.labels.table import LabelKind, LabelTable, classes_of
+from sedcore.features.pretrained import pinned_encoder
+from sedcore.features.settings import FeatureSettings
+from sedcore.labels.checks import misfit, misspelt_labels
+from sedcore.labels.table import LabelKind, LabelTable, Status, classes_of
 from sedcore.models.card import read_card
 from sedcore.models.history import Choice, Progress
+from sedcore.training.base_model import Base
 from sedcore.training.examples import Example
 from sedcore.training.parts import in_parts, parts_of
 from sedcore.training.recipes.choose import adapted_recipe, fitted_decoder_fields
@@ -39,10 +42,24 @@ class TrainingJob(BaseModel, frozen=True):
     validation: list[str]
     unlabelled: list[Clip]
     work: Path
+    base: Base | None = None
 
     @cached_property
     def classes(self) -> list[str]:
-        return classes_of(self.labels)
+        return sorted({*classes_of(self.labels), *(self.base.card.classes if self.base else ())})
+
+    def is_fine_tuned(self, stage: FitStage) -> bool:
+        return bool(self.base) and stage.objective.kind == "frames"
+
+    def classes_of(self, stage: FitStage) -> list[str]:
+        """A fresh network has only the classes that the labels hold."""
+        return self.classes if self.is_fine_tuned(stage) else classes_of(self.labels)
+
+    @property
+    def borrowed_folders(self) -> list[Path]:
+        """Of the base model, and of an encoder that is not on the hub."""
+        folders = [self.base and self.base.folder, self.recipe.encoder and Path(self.recipe.encoder.name)]
+        return [folder for folder in folders if folder and folder.is_absolute()]
 
     @property
     def all_clips(self) -> list[Clip]:
@@ -60,19 +77,25 @@ class TrainingJob(BaseModel, frozen=True):
 
     @cached_property
     def _labelled_key(self) -> str:
-        return labelled_key(self.clips, self.labels)
+        key = labelled_key(self.clips, self.labels)
+        return cache_key(key, self.base.card.weights) if self.base else key
 
     def stage_folder(self, index: int) -> Path:
         """Named by everything that the stage's result depends on."""
         recipe, stages = self.recipe, self.recipe.stages[: index + 1]
-        fits = [
-            (recipe.network_of(s), recipe.training_of(s))
-            for s in stages
-            if isinstance(s, FitStage | AlignStage)
-        ]
         data = self.fingerprint if recipe.up_to(index + 1).uses_unlabelled else self._labelled_key
         decoder = (recipe.decoder, self.fitted) if any(stage.kind == "detect" for stage in stages) else None
-        key = cache_key(data, self.validation, recipe.features, stages, fits, decoder)
+        # The detector does not depend on the probe, so it serves with and without an encoder.
+        own = [
+            stage
+            for stage in stages
+            if decoder or stage is stages[-1] or not getattr(stage, "is_probe", False)
+        ]
+        fits = [
+            (recipe.network_of(s), recipe.training_of(s)) for s in own if isinstance(s, FitStage | AlignStage)
+        ]
+        encoder = recipe.encoder if any(getattr(stage, "is_probe", False) for stage in own) else None
+        key = cache_key(data, self.validation, recipe.features, own, fits, decoder, encoder)
         return self.work / "stages" / f"{stages[-1].name}-{key}"
 
     def labels_before(self, index: int) -> LabelTable:
@@ -87,9 +110,9 @@ class TrainingJob(BaseModel, frozen=True):
         path = self.stage_folder(index) / STAGE_CHOICES
         return TypeAdapter(list[Choice]).validate_json(path.read_bytes()) if path.exists() else []
 
-    def examples(self, labels: LabelTable) -> dict[Clip, Example]:
-        """The clips that `labels` names, with their stored features."""
-        features = self.recipe.features
+    def examples(self, labels: LabelTable, features: FeatureSettings | None = None) -> dict[Clip, Example]:
+        """The clips that `labels` names, with their stored `features`: by default, the recipe's."""
+        features = features or self.recipe.features
         store = features.store(self.work)
         return {
             clip: Example(
@@ -135,18 +158,43 @@ class TrainingJob(BaseModel, frozen=True):
 
 
 def plan_training(
-    corpus: Corpus, work: Path, *, recipe: str = "auto", changes: Sequence[str] = (), kept: Sequence[str] = ()
+    corpus: Corpus,
+    work: Path,
+    *,
+    recipe: str = "auto",
+    changes: Sequence[str] = (),
+    kept: Sequence[str] = (),
+    from_model: Path | None = None,
+    encoder: str | None = None,
 ) -> TrainingJob:
     """Settle the recipe and the validation clips, and check that the labels suit them.
 
     `kept` holds choices that `auto` made for an earlier model, which stand in place of new ones.
+    `from_model` is a model's folder to fine-tune, and `encoder` a pretrained encoder's name or folder.
     """
     resolved, choices = load_recipe(recipe, changes), list[Choice]()
+    if (from_model or encoder) and not resolved.adapts:
+        raise InputError(f"--from and --encoder need the auto recipe, not {resolved.name}")
+    if from_model and encoder:
+        raise InputError("--from does not go with --encoder, whose probe would know only the new labels")
+    if base := from_model and Base.of(from_model):
+        kept = base.choices
+        refuse(misspelt_labels(corpus.labels, base.card.classes))
     table = _usable(corpus.labels, resolved)
     _check_fit(corpus.clips, table, resolved, kinds={LabelKind.TIMED})
     clips, table = in_parts(corpus.clips, table)
     if resolved.adapts:
-        resolved, choices = adapted_recipe(recipe, changes, clips, table, corpus.unlabelled, kept)
+        resolved, choices = adapted_recipe(
+            recipe,
+            changes,
+            clips,
+            table,
+            corpus.unlabelled,
+            kept,
+            pinned_encoder(encoder) if encoder else None,
+        )
+    if base:
+        base.check(resolved)
     if resolved.uses_unlabelled != bool(corpus.unlabelled):
         fix = "cannot use unlabelled audio; drop" if corpus.unlabelled else "needs unlabelled audio too; pass"
         raise InputError(f"{resolved.name} {fix} --unlabelled")
@@ -163,6 +211,7 @@ def plan_training(
             replace(part, name=f"/{part.content}") for c in corpus.unlabelled for part in parts_of(c)
         ],
         work=work.absolute(),
+        base=base,
     )
 
 
@@ -179,7 +228,14 @@ def _check_fit(clips: Sequence[Clip], table: LabelTable, recipe: Recipe, kinds: 
 
 def _usable(table: LabelTable, recipe: Recipe) -> LabelTable:
     """The labels with all that the recipe may not know taken out. Those too poor for it are refused."""
-    poorest = recipe.poorest_labels
+    poorest, first = recipe.poorest_labels, next(iter(table.values()))
+    if all(
+        own.is_partial and all(mark.status is Status.UNSURE for mark in own.marks) for own in table.values()
+    ):
+        raise InputError(
+            f"{first.origin}: time beside confirmed events is unknown, so there is no background to learn; "
+            "mark some stretches absent or checked, or empty the status if every event is labelled"
+        )
     refuse(
         [
             f"{labels.origin}: {recipe.name} needs {poorest} labels, but these are {labels.kind} labels"

@@ -8,7 +8,8 @@ from itertools import pairwise
 import numpy as np
 
 from sedcore.audio.probe import Clip
-from sedcore.labels.table import ClipLabels, Event, LabelKind, LabelTable
+from sedcore.labels.coverage import known_seconds
+from sedcore.labels.table import ClipLabels, Event, LabelKind, LabelTable, Mark
 
 PART_SECONDS = 30
 # A cut may move this far to fall between events.
@@ -37,7 +38,7 @@ def parts_of(clip: Clip, events: Sequence[Event] = ()) -> list[Clip]:
 
 
 def in_parts(clips: Sequence[Clip], table: LabelTable) -> tuple[list[Clip], LabelTable]:
-    """Only timed labels can be cut. The others hold for a whole clip."""
+    """Only timed labels can be cut. Parts in which nothing is known are left out."""
     all_parts, labels = [], {}
     for clip in clips:
         given = table[clip.name]
@@ -52,5 +53,17 @@ def in_parts(clips: Sequence[Clip], table: LabelTable) -> tuple[list[Clip], Labe
             for index in range(first, max(first + 1, bisect(starts, offset - 1e-6))):
                 start, seconds = starts[index], parts[index].seconds
                 events[index].append(Event(max(0, onset - start), min(seconds, offset - start), label))
-        labels |= {p.name: ClipLabels.timed(own, given.origin) for p, own in zip(parts, events, strict=True)}
-    return all_parts, labels
+        for part, own in zip(parts, events, strict=True):
+            labels[part.name] = ClipLabels.timed(own, given.origin, _marks_in(part, given), given.is_partial)
+    known = [part for part in all_parts if known_seconds(labels[part.name], part.seconds) != 0]
+    return known, {part.name: labels[part.name] for part in known}
+
+
+def _marks_in(part: Clip, given: ClipLabels) -> list[Mark]:
+    return [
+        mark._replace(
+            onset=max(0, mark.onset - part.start), offset=min(part.seconds, mark.offset - part.start)
+        )
+        for mark in given.marks
+        if mark.onset < part.start + part.seconds and mark.offset > part.start
+    ]

@@ -7,7 +7,6 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import torch
 
 from sedcore.alignment.clips import events_of
 from sedcore.audio.sharding import first_within
@@ -17,12 +16,12 @@ from sedcore.models.decoding.durations import fit_durations
 from sedcore.models.decoding.events import Evidence
 from sedcore.models.history import Choice, Progress
 from sedcore.models.model import Features, Model
-from sedcore.training.contest import best_candidate, refine
-from sedcore.training.crops import event_rows
+from sedcore.training.contest import Guess, best_candidate, refine
 from sedcore.training.cross_fitting import Setup
 from sedcore.training.examples import Example
 from sedcore.training.job import TrainingJob
 from sedcore.training.recipes.schema import AlignStage
+from sedcore.training.targets import event_rows
 
 # The alignment is learned from a sample of so many frames, and judged on the first of them.
 SAMPLE_FRAMES, JUDGED_FRAMES = 200_000, 40_000
@@ -43,14 +42,19 @@ def align_labels(
     clips = {example: clip for clip, example in job.examples(labels).items()}
     shuffled = sorted(clips, key=lambda example: clips[example].content)
     untimed = [example for example in shuffled if example.labels.kind is not LabelKind.TIMED]
-    timed = [example for example in shuffled if example.labels.kind is LabelKind.TIMED]
+    timed = [
+        example
+        for example in shuffled
+        if example.labels.kind is LabelKind.TIMED and not example.labels.has_unknown_time
+    ]
     stride = model.network.stride
     sample, timed = (_first_frames(examples, SAMPLE_FRAMES * stride) for examples in (untimed, timed))
     network = _NetworkAligner(model, stage, sample, timed)
     is_ordered = any(example.labels.kind is LabelKind.SEQUENCE for example in sample)
     has_events = any(example.labels.labels for example in sample)
-    if stage.rounds and has_events and (is_ordered or timed):
-        alignments, choices = _refined(job, stage, network, untimed, folder)
+    guesses = _by_base_model(job, model, [*sample, *timed]) if stage.rounds else {}
+    if stage.rounds and has_events and (is_ordered or timed or guesses):
+        alignments, choices = _refined(job, stage, network, guesses, untimed, folder)
     else:
         alignments, choices = dict(zip(untimed, network.align(untimed), strict=True)), []
     aligned = {
@@ -66,6 +70,23 @@ def align_labels(
 
 def _first_frames(examples: list[Example], frames: int) -> list[Example]:
     return first_within(examples, frames, lambda example: example.frames)
+
+
+def _by_base_model(job: TrainingJob, aligner: Model, examples: Sequence[Example]) -> dict[str, Guess]:
+    """One more start, if the model that is being fine-tuned already knows every class."""
+    if not job.base or not set(aligner.card.classes) <= set(job.base.card.classes):
+        return {}
+    base = Model.load(job.base.folder, device=str(aligner.device))
+    numbers = np.searchsorted(aligner.card.classes, base.card.classes)
+    guess = {}
+    for example, (evidence, _) in zip(
+        examples, base.evidence(Features(e.features, 0) for e in examples), strict=True
+    ):
+        is_timed = example.labels.kind is LabelKind.TIMED
+        labels = example.labels.reduced_to(LabelKind.SEQUENCE) if is_timed else example.labels
+        guess[example] = events = events_of(align_clip(evidence, labels, base.card.classes).decoded)
+        events[:, 2] = numbers[events[:, 2]]
+    return {"base": guess}
 
 
 class _NetworkAligner:
@@ -88,10 +109,7 @@ class _NetworkAligner:
         return map(self._align, self._evidence(examples), examples, strict=True)
 
     def _evidence(self, examples: Sequence[Example]) -> Iterator[Evidence]:
-        return (
-            evidence
-            for evidence, _ in self.model.evidence(Features(torch.tensor(e.features), 0) for e in examples)
-        )
+        return (evidence for evidence, _ in self.model.evidence(Features(e.features, 0) for e in examples))
 
     def _align(self, evidence: Evidence, example: Example) -> Alignment:
         if self.durations is not None:
@@ -101,14 +119,19 @@ class _NetworkAligner:
 
 
 def _refined(
-    job: TrainingJob, stage: AlignStage, network: _NetworkAligner, untimed: Sequence[Example], folder: Path
+    job: TrainingJob,
+    stage: AlignStage,
+    network: _NetworkAligner,
+    guesses: dict[str, Guess],
+    untimed: Sequence[Example],
+    folder: Path,
 ) -> tuple[dict[Example, Alignment], list[Choice]]:
     model, sample, started = network.model, network.sample, time.monotonic()
     setup = Setup(
         examples=sample,
         judges=max(FEWEST_JUDGES, len(_first_frames(sample, JUDGED_FRAMES * model.network.stride))),
         timed=network.timed,
-        classes=job.classes,
+        classes=model.card.classes,
         clock=model.clock,
         network=job.recipe.network_of(stage),
         training=job.recipe.training_of(stage),
@@ -126,7 +149,7 @@ def _refined(
 
     known = [*sample, *network.timed]
     winner, best, scores = best_candidate(
-        setup, stage, dict(zip(known, by_network(known), strict=True)), on_round
+        setup, stage, guesses | {"network": dict(zip(known, by_network(known), strict=True))}, on_round
     )
     rest = untimed[len(sample) :]
     earlier = by_network(rest) if winner == "network" else [None] * len(rest)

@@ -14,6 +14,7 @@ from sedcore.labels.names import ARRAY_NAME
 from sedcore.models.recordings import detect_files
 from seqsed.api.frames import Labels, StrPath, frame_of, perform
 from seqsed.operations import align, detect, export
+from seqsed.reports.verdict import ClassVerdict, class_verdicts
 from seqsed.storage.saved_model import SavedModel
 
 if TYPE_CHECKING:
@@ -47,19 +48,27 @@ class Detector:
         """In Hz. All audio is resampled to it."""
         return self._model.clock.sample_rate
 
+    @property
+    def verdict(self) -> pd.DataFrame:
+        """For each class, its `standing` on held-out clips, the `evidence`, any `confusion`, and `advice`."""
+        return pd.DataFrame(class_verdicts(self._saved.card), columns=ClassVerdict._fields).set_index("label")
+
     def detect(
         self,
         audio: Audio | Sequence[StrPath],
         sample_rate: float | None = None,
         *,
-        min_confidence: float = 0,
+        min_confidence: float | dict[str, float] = 0,
+        precision: float | None = None,
         channel: int | None = None,
     ) -> pd.DataFrame:
         """Find the sound events in recordings of any length.
 
         Args:
             audio: An array, a file, a folder, or a list of files and folders.
-            min_confidence: Events under it, from 0 to 1, are left out.
+            min_confidence: Events under it, from 0 to 1, are left out. A dict gives one for each class.
+            precision: Pick each class's threshold so that this share of its events is right. A warning
+                names the classes that are left out for it.
 
         Returns:
             A row for each event: `filename`, `onset` and `offset` in seconds, `event_label` and `confidence`.
@@ -69,7 +78,7 @@ class Detector:
             >>> model.detect("recordings", min_confidence=0.5).dropna()
         """
         given = audio if kind_of(audio) in (None, FileSource) else audio_source(audio, sample_rate)
-        options = {"min_confidence": min_confidence, "channel": channel}
+        options = {"min_confidence": min_confidence, "precision": precision, "channel": channel}
         result = perform(detect, model=self._saved, audio=given, out=None, **options)
         return frame_of(result.table, result.skipped)
 
@@ -141,7 +150,7 @@ class Detector:
         source, rate = audio_source(audio, sample_rate), self.sample_rate
         samples = read_audio(source, sample_rate=rate, start=start, max_seconds=seconds, channel=channel)
         result = perform(detect, model=self._saved, audio=audio_source(samples, rate), out=None)
-        decibels = self._model.features(samples).numpy(force=True)
+        decibels = self._model.front_end.rows(samples)
         return detection_figure(decibels, result.table[ARRAY_NAME], start, len(samples) / rate)
 
     def export(self, path: StrPath, *, overwrite: bool = False) -> None:

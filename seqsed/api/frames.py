@@ -3,6 +3,7 @@
 import os
 import warnings
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -17,8 +18,13 @@ type StrPath = str | os.PathLike[str]
 type Labels = StrPath | pd.DataFrame
 
 
+class _Warnings(base.Observer):
+    def warn(self, text: str) -> None:
+        warnings.warn(text, skip_file_prefixes=(str(Path(__file__).parents[1]),), stacklevel=2)
+
+
 def perform(operation: Any, **options: Any) -> Any:
-    return base.perform(operation, {name: _plain(value) for name, value in options.items()})
+    return base.perform(operation, {name: _plain(value) for name, value in options.items()}, _Warnings())
 
 
 def _plain(value: Any) -> Any:
@@ -27,12 +33,16 @@ def _plain(value: Any) -> Any:
         return Records(rows, tuple(value.attrs.get("loose", ())))
     if isinstance(value, os.PathLike):
         return os.fspath(value)
-    return list(map(_plain, value)) if isinstance(value, Iterable) and not isinstance(value, str) else value
+    return (
+        list(map(_plain, value))
+        if isinstance(value, Iterable) and not isinstance(value, str | dict)
+        else value
+    )
 
 
 def frame_of(table: LabelTable, skipped: Sequence[str] = ()) -> pd.DataFrame:
     kind = poorest_kind(table)
-    frame = pd.DataFrame(records_of(table, kind), columns=columns_of(kind))
+    frame = pd.DataFrame(records_of(table, kind), columns=columns_of(table, kind))
     if kind is LabelKind.TIMED:
         frame = frame.astype(dict.fromkeys(["onset", "offset", "confidence"], float))
     frame.attrs["loose"] = [name for name in table if isinstance(name, Loose)]

@@ -44,6 +44,8 @@ def train(
     label_column: str | None = None,
     sources: StrPath | None = None,
     skip_missing: bool = False,
+    from_model: StrPath | None = None,
+    encoder: StrPath | None = None,
     seed: int | None = None,
     max_minutes: float | None = None,
     device: str = "auto",
@@ -61,6 +63,8 @@ def train(
         label_kind, label_column: As for `read_labels`.
         sources: A table of `filename` and `source`. No split divides a source recording.
         skip_missing: Leave out the label rows whose audio is missing.
+        from_model: A model to fine-tune. It keeps its classes, and gains any new ones.
+        encoder: A pretrained audio encoder to build on: its name on the Hugging Face hub, or a folder.
         seed: Of every random choice; 0 if not given.
         max_minutes: A time budget.
         device: As for `load`.
@@ -87,6 +91,8 @@ def evaluate(
     segment: float = 1.0,
     unlisted: Unlisted = "refuse",
     label_column: str | None = None,
+    min_confidence: float | dict[str, float] = 0,
+    thresholds: bool = False,
 ) -> dict[str, Any]:
     """Score detections by sed_eval's segment- and event-based metrics.
 
@@ -97,6 +103,8 @@ def evaluate(
         segment: A segment's length in seconds.
         unlisted: Whether to "refuse" files that the reference lacks, count them as "empty", or "ignore" them.
         label_column: The reference's, as for `read_labels`.
+        min_confidence: As for `Detector.detect`.
+        thresholds: Also score at each least confidence, for precision and recall curves.
 
     Returns:
         What `seqsed evaluate --json` prints. Rates are fractions.

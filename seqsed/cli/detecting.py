@@ -19,7 +19,7 @@ UNLISTED = "Files with detections that the reference lacks: an error, files with
 @click.command()
 @o.takes(o.argument("model"), o.argument("audio", nargs=-1, required=True))
 @o.required_path("out", "FILE", "Where to write the events, or - for standard output.")
-@o.takes(o.overwrite, o.form, o.channel, o.min_confidence)
+@o.takes(o.overwrite, o.form, o.channel, o.selection)
 @o.option("report", "[FILE]", f"{HELP['report']} With no name, beside --out.", is_flag=False, flag_value="")
 @o.takes(o.path("scores", "DIR"), o.flag("inbox"), o.cron, o.changes, o.device, o.cluster)
 def detect(cron: str | None, **given: Any) -> None:
@@ -66,6 +66,9 @@ def align(**given: Any) -> None:
 @o.path("audio", help="The recordings, whose lengths make frame accuracy exact.")
 @o.option("unlisted", help=UNLISTED, type=click.Choice(["refuse", "empty", "ignore"]), default="refuse")
 @o.path("scores", "DIR", "Frame scores from detect, for PSDS.")
+@o.takes(
+    o.min_confidence, o.flag("thresholds", help="Also give precision and recall at each least confidence.")
+)
 @o.takes(o.label_reading, o.flag("by-class", help="Also print each class's scores."), o.as_json)
 def evaluate(as_json: bool, by_class: bool, **given: Any) -> None:
     """Score detections against a reference."""

@@ -46,12 +46,17 @@ form = option("format", type=click.Choice(Format, case_sensitive=False))
 label_reading = takes(option("label-kind", type=LABEL_KINDS), option("label-column", "NAME"))
 labels = partial(path, "labels", "FILE", multiple=True)
 max_minutes = option("max-minutes", type=float)
-min_confidence = option("min-confidence", default=0.0)
+min_confidence = option("min-confidence", "[CLASS=]C", multiple=True)
+selection = takes(min_confidence, option("precision", "P", type=float))
 overwrite = flag("overwrite")
 recipe = option("recipe", default="auto")
 seed = option("seed", type=int)
 sources = path("sources", "FILE")
 unlabelled = path("unlabelled", "AUDIO", multiple=True)
+transfer = takes(
+    click.option("--from", "from_model", type=PATH, metavar="MODEL", help=HELP["from_model"]),
+    option("encoder", "NAME_OR_FOLDER"),
+)
 training = takes(max_minutes, seed, changes, device, cluster)
 
 

@@ -3,10 +3,14 @@
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
+if TYPE_CHECKING:
+    from sedcore.models.card import ModelCard
+
+RATES, BAR = ("precision", "recall"), 10
 COLUMNS = {
     "F": "f",
     "precision": "precision",
@@ -45,6 +49,37 @@ def print_scores(scores: dict[str, Any], *, by_class: bool = False) -> None:
     for measure in measures if by_class else ():
         click.echo()
         _table(f"{measure} by class", scores[measure]["classes"])
+    if points := scores.get("thresholds"):
+        _curve(points, measures[:2], None)
+        for label in scores[measures[0]]["classes"] if by_class else ():
+            _curve(points, measures[:2], label)
+
+
+def _curve(points: Sequence[dict[str, Any]], measures: Sequence[str], label: str | None) -> None:
+    """Precision and recall against the least confidence, as figures and as bars."""
+    click.echo(f"\n{label or 'All classes'}")
+    click.echo(
+        "confidence" + "".join(f"  {f'{m} {rate}':{8 + BAR}}" for m in measures for rate in RATES).rstrip()
+    )
+    for point in points:
+        rows = [point[m]["classes"].get(label) if label else point[m]["micro"] for m in measures]
+        if all(rows) and rows[0]["estimated"]:
+            cells = (
+                f"  {row[rate]:6.1%}  {'#' * round(BAR * row[rate]):{BAR}}" for row in rows for rate in RATES
+            )
+            click.echo(f"{point['threshold']:10.2f}{''.join(cells)}".rstrip())
+
+
+def print_verdict(card: ModelCard) -> None:
+    from seqsed.reports.verdict import class_verdicts, summary
+
+    verdicts = class_verdicts(card)
+    width = max(len(verdict.label) for verdict in verdicts)
+    click.echo()
+    for verdict in verdicts:
+        sentences = filter(None, [verdict.evidence, verdict.confusion, verdict.advice])
+        click.echo(f"{verdict.label:{width}}  {verdict.standing:9}  {' '.join(sentences)}")
+    click.echo("\n" + "\n".join(summary(card)))
 
 
 def print_written(*paths: Path | None) -> None:

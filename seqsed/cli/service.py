@@ -31,7 +31,7 @@ def up(port: int) -> None:
 
 @click.command()
 @o.takes(o.argument("audio"), o.labels(required=True), registry_option, o.cron)
-@o.takes(o.label_reading, o.sources, o.recipe, o.training)
+@o.takes(o.label_reading, o.sources, o.transfer, o.recipe, o.training)
 def retrain(cron: str | None, **given: Any) -> None:
     """Train on a growing folder, and promote the model if it beats the champion."""
     from sedcore.training.recipes.load import BUILT_IN
@@ -42,7 +42,10 @@ def retrain(cron: str | None, **given: Any) -> None:
         if cron != "off":
             retrain.read_data(request)
         recipe = request.recipe if request.recipe in BUILT_IN else Path(request.recipe)
-        on_schedule("retrain", cron, request.registry, given | {"recipe": recipe})
+        encoder = (
+            Path(request.encoder) if request.encoder and Path(request.encoder).is_dir() else request.encoder
+        )
+        on_schedule("retrain", cron, request.registry, given | {"recipe": recipe, "encoder": encoder})
         return
     plan = retrain.plan(request)
     result = plan if isinstance(plan, retrain.Result) else as_flow("retrain", given, plan)

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from seqsed.cli import options as o
-from seqsed.cli.output import exit_if_skipped, print_scores
+from seqsed.cli.output import exit_if_skipped, print_scores, print_verdict
 from seqsed.cli.running import as_flow
 
 
@@ -22,7 +22,7 @@ def mix(**given: Any) -> None:
 @click.command()
 @o.takes(o.argument("audio"), o.labels(required=True))
 @o.takes(o.required_path("out", "MODEL", "The model folder to write."), o.overwrite, o.path("work"))
-@o.takes(o.unlabelled, o.label_reading, o.sources, o.flag("skip-missing"), o.recipe, o.training)
+@o.takes(o.unlabelled, o.label_reading, o.sources, o.flag("skip-missing"), o.transfer, o.recipe, o.training)
 def train(**given: Any) -> None:
     """Train a detector on audio and its labels."""
     card = (result := as_flow("train", given)).card
@@ -34,6 +34,8 @@ def train(**given: Any) -> None:
         print_scores(card.validation)
     else:
         click.echo("No clip could be spared for validation, so the model has no scores.")
+    print_verdict(card)
+    click.echo(f"Listen to each class before you trust it: {given['out'] / 'report.html'}")
     exit_if_skipped(result.skipped)
 
 

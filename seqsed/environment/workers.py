@@ -19,7 +19,7 @@ ENVIRONMENT = {
 }
 # What each kind of flow imports on its workers. None of it may start CUDA, which a fork would break.
 FLOW_IMPORTS = {"mix": (), "detect": ("sedcore.models.recordings",)}
-TRAINING_IMPORTS = ("sedcore.training.stages", "sedcore.features.filters")
+TRAINING_IMPORTS = ("sedcore.training.publish", "sedcore.features.filters")
 
 
 def imports_of(flow: str) -> list[str]:

@@ -23,7 +23,7 @@ class Request(fields.ReadsLabels):
     format: Format | None = None
     kind: LabelKind | None = None
     audio: Path | None = None
-    min_confidence: fields.Fraction = 0
+    min_confidence: fields.Thresholds = {}
     overwrite: bool = False
 
 

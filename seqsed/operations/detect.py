@@ -18,11 +18,12 @@ from sedcore.labels.write import Destination, Extent
 from sedcore.models.drift import DetectionResult
 from seqsed.operations.base import Executor, Observer, fields, sharded
 from seqsed.operations.steps.batch import Batch, Outcome, inbox_record
+from seqsed.operations.steps.thresholds import Selection, Selects
 
 PAGE_LEAD_SECONDS = 10
 
 
-class Request(fields.Computes):
+class Request(fields.Computes, Selects):
     """`audio` may also be one source in memory. With None for `out`, the events are only returned."""
 
     model: fields.Model
@@ -31,7 +32,6 @@ class Request(fields.Computes):
     )
     out: Annotated[Path | None, fields.SHOWN_AS_PATH] = Field(description="Where to write the events")
     format: Format | None = None
-    min_confidence: fields.Fraction = 0
     report: Path | None = None
     scores: Path | None = None
     inbox: bool | None = Field(
@@ -54,10 +54,11 @@ class Plan(NamedTuple):
     recordings: Mapping[str, Any]
     guard: Guard
     destination: Destination | None
+    selection: Selection
 
     def files(self, results: Mapping[str, DetectionResult]) -> dict[Path, bytes]:
         """The content of each output file."""
-        table = confident({name: results[name].found for name in results}, self.request.min_confidence)
+        table = confident({name: results[name].found for name in results}, self.selection.thresholds)
         extent = Extent({name: results[name].seconds for name in results}, self.batch.sample_rate / 2)
         return self.destination.files(table, extent=extent) if self.destination else {}
 
@@ -81,7 +82,7 @@ def plan(request: Request) -> Plan:
     # An inbox may come to hold any number of recordings.
     destination = Destination.of(out, request.format, 0 if inbox else len(paths), guard) if out else None
     recordings = paths if request.roots else {ARRAY_NAME: request.audio[0]}
-    planned = Plan(request, batch, recordings, guard, destination)
+    planned = Plan(request, batch, recordings, guard, destination, request.selection(batch.model))
     if has_inbox and not (inbox or request.overwrite):
         raise InputError(f"{out}: holds an inbox's rows; pass --inbox to add to them, or --overwrite")
     if destination:
@@ -122,6 +123,8 @@ def _adopt_released_inbox(plan: Plan, destination: Destination) -> None:
 
 def run(plan: Plan, executor: Executor, observer: Observer) -> Outcome:
     request, batch, recordings = plan.request, plan.batch, plan.recordings
+    for warning in plan.selection.warnings:
+        observer.warn(warning)
     with executor.turn(request.out), observer.step("Detect") as step:
         pending = recordings if request.scores else batch.pending(recordings)
         if pending:
@@ -130,7 +133,7 @@ def run(plan: Plan, executor: Executor, observer: Observer) -> Outcome:
         shards = file_shards(pending, executor.workers) if request.roots else [pending]
         calls = sharded("Detect", batch.run, shards, device=request.device, scores=scores)
         outcome = batch.outcome(recordings, pending, executor.complete(calls, step.update))
-        outcome.table = confident(outcome.table, request.min_confidence)
+        outcome.table = confident(outcome.table, plan.selection.thresholds)
         if outcome.results or not batch.inbox:
             outcome.skipped += _write(plan, outcome)
         batch.close()

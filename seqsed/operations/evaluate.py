@@ -7,8 +7,9 @@ from sedcore.audio.find import find_audio
 from sedcore.base.errors import InputError
 from sedcore.labels.names import matched
 from sedcore.labels.read import read_labels
-from sedcore.labels.table import LabelTable
+from sedcore.labels.table import LabelTable, classes_of, confident
 from sedcore.metrics.counts import ScoringSettings
+from sedcore.metrics.curves import threshold_curves
 from sedcore.metrics.evaluate import Unlisted, paired, tally
 from sedcore.metrics.scores import Scores, summarise
 from seqsed.operations.base import Executor, Observer, fields
@@ -25,6 +26,8 @@ class Request(fields.ReadsLabels):
     unlisted: Unlisted = "refuse"
     audio: Path | None = None
     scores: Path | None = None
+    min_confidence: fields.Thresholds = {}
+    thresholds: bool = False
 
 
 class Plan(NamedTuple):
@@ -47,11 +50,16 @@ def plan(request: Request) -> Plan:
         reference = matched(reference, paths := find_audio(request.audio))
         seconds = {name: probe(path)[0] for name, path in paths.items() if name in reference}
     reference, estimate = paired(reference, read_labels(request.estimate), request.unlisted)
-    return Plan(request, settings, reference, estimate, seconds)
+    fields.check_classes(request.min_confidence, sorted({*classes_of(reference), *classes_of(estimate)}))
+    if request.thresholds and any(e.confidence is None for own in estimate.values() for e in own.events):
+        raise InputError(f"{request.estimate}: --thresholds needs a confidence for each event")
+    return Plan(request, settings, reference, confident(estimate, request.min_confidence), seconds)
 
 
 def run(plan: Plan, executor: Executor, observer: Observer) -> Scores:
     scores = summarise(tally(plan.reference, plan.estimate, plan.settings, plan.seconds).counts)
+    if plan.request.thresholds:
+        scores["thresholds"] = threshold_curves(plan.reference, plan.estimate, plan.settings)
     if plan.request.scores:
         from sedcore.metrics.psds import psds
 

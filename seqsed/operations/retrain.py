@@ -10,11 +10,13 @@ from pydantic import Field
 from sedcore.audio.probe import recall_probes, save_probes
 from sedcore.base.errors import InputError
 from sedcore.base.files import cache_key, write_json
-from sedcore.base.outputs import Guard
+from sedcore.base.outputs import Guard, real_path
 from sedcore.datasets.corpus import Corpus, labelled_key, read_corpus, subset
 from sedcore.datasets.splits import LastingSplit
+from sedcore.features.pretrained import pinned_encoder
 from sedcore.labels.table import classes_of
 from sedcore.models.card import read_card
+from sedcore.training.base_model import Base, feature_choices
 from sedcore.training.job import TrainingJob, plan_training
 from sedcore.training.recipes.load import load_recipe
 from sedcore.training.recipes.schema import KEEP_ANY_MODEL
@@ -22,7 +24,7 @@ from seqsed.operations.base import Executor, Observer, fields
 from seqsed.operations.steps.gate import Champion, judge
 from seqsed.operations.steps.training import train_job
 from seqsed.operations.steps.trial import TABLE, Trial
-from seqsed.storage.registry import Registry, Version
+from seqsed.storage.registry import Registry, Version, model_folder
 
 HELD_OUT_FILE, PROBES_FILE = "held-out.json", "files.json"
 
@@ -33,6 +35,18 @@ class Request(fields.Trains, fields.ReadsLabels):
     registry: Path
     recipe: str = "auto"
     sources: Path | None = None
+    from_model: Path | None = Field(
+        None, description="A model to fine-tune, or the registry for its champion"
+    )
+    encoder: str | None = None
+
+    @property
+    def base(self) -> Path | None:
+        """The registry itself has nothing to start from until it has a champion."""
+        is_own = self.from_model and real_path(self.from_model) == real_path(self.registry)
+        if not self.from_model or (is_own and Registry(self.registry).read().champion is None):
+            return None
+        return model_folder(self.from_model)
 
 
 class Result(NamedTuple):
@@ -60,6 +74,10 @@ def read_data(request: Request) -> Corpus:
     request.check_device()
     (registry := Registry(request.registry)).check()
     load_recipe(request.recipe, request.recipe_changes)
+    if base := request.base:
+        Base.of(base)
+    if request.encoder:
+        pinned_encoder(request.encoder)
     recall_probes(registry.work / PROBES_FILE)
     reading = request.model_dump(include={"label_kind", "label_column", "sources"})
     corpus = read_corpus(request.audio, request.labels, skip_missing=True, **reading)
@@ -71,7 +89,10 @@ def plan(request: Request) -> Plan | Result:
     """With nothing new to train on, the result is known at once."""
     corpus, registry = read_data(request), Registry(request.registry)
     recipe = load_recipe(request.recipe, request.recipe_changes)
-    keys = labelled_key(corpus.clips, corpus.labels), cache_key(recipe)
+    keys = (
+        labelled_key(corpus.clips, corpus.labels),
+        cache_key(recipe, request.from_model and real_path(request.from_model), request.encoder),
+    )
     state = registry.state()
     for entry in registry.read().versions:
         if (entry.fingerprint, entry.settings_key) == keys:
@@ -85,20 +106,27 @@ def plan(request: Request) -> Plan | Result:
 
 def _job(request: Request, corpus: Corpus, kept: list[str]) -> TrainingJob:
     work, changes = Registry(request.registry).work, [*request.recipe_changes, KEEP_ANY_MODEL]
-    return plan_training(corpus, work, recipe=request.recipe, changes=changes, kept=kept)
+    return plan_training(
+        corpus,
+        work,
+        recipe=request.recipe,
+        changes=changes,
+        kept=kept,
+        from_model=request.base,
+        encoder=request.encoder,
+    )
 
 
 def _standing_choices(request: Request, training: Corpus) -> list[str]:
     """`auto`'s choices for the champion stand until a class is new, so that its features serve again."""
     registry = Registry(request.registry)
-    if (champion := registry.read().champion) is None:
+    if (champion := registry.read().champion) is None or request.base:
         return []
     before = (card := read_card(registry.model(champion))).recipe
     if not (before.adapts and load_recipe(request.recipe, request.recipe_changes).adapts):
         return []
     if not (new := set(classes_of(training.labels)) - set(card.classes)):
-        kept = [f"features.{name}={value}" for name, value in before.features if value is not None]
-        return [*kept, f"network.stride={before.network.stride}"]
+        return feature_choices(card)
     # A rare class hardly counts in a choice that is made on all the clips.
     rates = [before.features.sample_rate]
     for label in sorted(new):
@@ -120,7 +148,7 @@ def run(planned: Plan | Result, executor: Executor, observer: Observer) -> Resul
             return current
         save_probes(registry.work / PROBES_FILE)
         write_json(registry.split_file, current.split)
-        executor.check([request.audio], registry.folder)
+        executor.check([request.audio, *current.job.borrowed_folders], registry.folder)
         train_job(current.job, registry.challenger, Guard(overwrite=True), request.device, executor, observer)
         entry = _challenge(current, registry, executor, observer)
         _clear_up(registry, current.corpus)
@@ -161,7 +189,8 @@ def _clear_up(registry: Registry, corpus: Corpus) -> None:
     """Keep only what the next run can use: today's clips in the champion's and the latest features."""
     index, work = registry.read(), registry.work
     versions = {index.versions[-1].version, *index.champions[-1:]}
-    stores = [read_card(registry.model(version)).recipe.features.store(work) for version in versions]
+    recipes = (read_card(registry.model(version)).recipe for version in versions)
+    stores = [front_end.store(work) for recipe in recipes for front_end in recipe.front_ends]
     kept = {work / "features", work / PROBES_FILE, *(store.folder for store in stores)}
     for path in {*work.iterdir(), *work.glob("features/*")} - kept:
         if path.is_dir():

@@ -14,6 +14,7 @@ from sedcore.models.card import ModelCard
 from sedcore.training.job import TrainingJob, plan_training
 from seqsed.operations.base import Executor, Observer, fields
 from seqsed.operations.steps.training import train_job
+from seqsed.storage.saved_model import SavedModel
 
 READING_OPTIONS = {"unlabelled", "label_kind", "label_column", "sources", "skip_missing"}
 
@@ -26,6 +27,8 @@ class Request(fields.Trains, fields.ReadsLabels):
     unlabelled: fields.Paths = []
     sources: Path | None = None
     skip_missing: bool = False
+    from_model: Path | None = None
+    encoder: str | None = None
     work: Path | None = None
     overwrite: bool = False
 
@@ -44,12 +47,20 @@ class Result(NamedTuple):
 
 def plan(request: Request) -> Plan:
     guard = Guard([file for labels in request.labels for file in label_files(labels)], request.overwrite)
-    MODEL.check(request.out, guard)
+    base = SavedModel(request.from_model) if request.from_model else None
+    MODEL.check(request.out, guard := guard.reading(*base.files) if base else guard)
     request.check_device()
     reading = request.model_dump(include=READING_OPTIONS)
     corpus = read_corpus(request.audio, request.labels, **reading)
     work = request.work or request.out.absolute().parent / WORK_FOLDER
-    job = plan_training(corpus, work, recipe=request.recipe, changes=request.recipe_changes)
+    job = plan_training(
+        corpus,
+        work,
+        recipe=request.recipe,
+        changes=request.recipe_changes,
+        from_model=base.folder if base else None,
+        encoder=request.encoder,
+    )
     return Plan(request, corpus, job, guard)
 
 
@@ -57,6 +68,6 @@ def run(plan: Plan, executor: Executor, observer: Observer) -> Result:
     request, corpus = plan.request, plan.corpus
     if corpus.unused:
         observer.say(f"{corpus.unused} audio files have no row in the labels, and are left out.")
-    executor.check([request.audio, *request.unlabelled], plan.job.work)
+    executor.check([request.audio, *request.unlabelled, *plan.job.borrowed_folders], plan.job.work)
     card = train_job(plan.job, request.out, plan.guard, request.device, executor, observer)
     return Result(card, corpus.skipped)

@@ -2,29 +2,21 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from datetime import timedelta
 from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from sedcore.audio.read import read_audio
-from sedcore.base.errors import collected
 from sedcore.labels.table import Event, LabelTable
 from sedcore.models.drift import Reading
-from seqsed.reports.html import data_uri, playable, render_page
-from seqsed.reports.spectrogram import spectrogram_jpeg
+from seqsed.reports.examples import clock_time, examples_of, spread
+from seqsed.reports.html import render_page
 
 BINS = 240
 MOST_CELLS = 12_000
 MOST_EXAMPLES, MOST_OF_A_CLASS, FEWEST_OF_A_CLASS = 100, 8, 1
-EXAMPLE_SECONDS, CONTEXT_SECONDS = 4.0, 0.4
 LISTED_FILES = 100
-
-
-def clock_time(seconds: float) -> str:
-    return f"{timedelta(seconds=int(seconds))}.{int(seconds % 1 * 10)}"
 
 
 def detections_page(
@@ -84,22 +76,5 @@ def _examples(
     found: Sequence[tuple[str, Event]], count: int, audio: Mapping[str, Path], sample_rate: int
 ) -> list[dict[str, Any]]:
     """From the most confident to the least, so that a listener can choose a minimum confidence."""
-    ranked, examples = sorted(found, key=lambda item: -(item[1].confidence or 0)), []
-    for index in np.linspace(0, len(ranked) - 1, min(count, len(ranked))).round().astype(int):
-        name, event = ranked[index]
-        start = max(0.0, event.onset - CONTEXT_SECONDS)
-        length = min(EXAMPLE_SECONDS, event.offset + CONTEXT_SECONDS - start)
-        # An inbox's files may be gone by now.
-        with collected([]):
-            samples = read_audio(audio[name], sample_rate=sample_rate, start=start, max_seconds=length)
-            length = len(samples) / sample_rate
-            examples.append(
-                {
-                    "place": f"{name}, {clock_time(event.onset)}",
-                    "confidence": event.confidence or 0,
-                    "span": ((event.onset - start) / length, min(1, (event.offset - start) / length)),
-                    "picture": data_uri("image/jpeg", spectrogram_jpeg(samples, sample_rate, 200, 80)),
-                    "sound": playable(samples, sample_rate),
-                }
-            )
-    return examples
+    ranked = sorted(found, key=lambda item: -(item[1].confidence or 0))
+    return examples_of([(name, audio[name], event) for name, event in spread(ranked, count)], sample_rate)

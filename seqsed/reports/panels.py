@@ -27,7 +27,7 @@ def clip_figure(model: Model, samples: np.ndarray, reference: ClipLabels, found:
     spectrogram, bottleneck, scores, events = figure.subplots(4, sharex=True, height_ratios=heights)
     figure.subplots_adjust(AXIS_LEFT, 0.45 / figure.get_figheight(), AXIS_RIGHT, 0.99, hspace=0.14)
 
-    draw_spectrogram(spectrogram, features.float().cpu().numpy(), 0, len(samples) / settings.sample_rate)
+    draw_spectrogram(spectrogram, features.decibels, 0, len(samples) / settings.sample_rate)
     spectrogram.set_ylabel(f"{settings.kind}\nspectrogram")
     times = np.arange(output.logits.shape[1]) * model.clock.frame_seconds
     hidden = output.bottleneck[0].float().numpy().T

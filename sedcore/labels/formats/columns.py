@@ -8,7 +8,7 @@ from sedcore.base.errors import InputError
 from sedcore.base.suffixes import is_audio_name
 from sedcore.labels.formats.lists import LIST_COLUMNS, list_kind
 from sedcore.labels.sheets import NUMBER, Sheet, column_key
-from sedcore.labels.table import LabelKind
+from sedcore.labels.table import LabelKind, Status
 
 TIMED_COLUMNS = ("onset", "offset", "event_label")
 # What follows "start" or "end" in the headings of Raven, BirdNET, crowsetta, DAS and ELAN.
@@ -32,6 +32,8 @@ SPELLINGS = {
     "file_offset": ["fileoffsets"],
 }
 COLUMN_NAMES = {spelling: column for column, spellings in SPELLINGS.items() for spelling in spellings}
+# The others are refused: as events, such rows would teach the opposite of what they say.
+STATUS_WORDS = {*Status, "rejected", "uncertain"}
 # The value of --label-column for a table whose events have no labels.
 NO_COLUMN = "none"
 # Headings of labels, the surest first. Raven lets its users name that column.
@@ -75,6 +77,10 @@ def with_columns(sheet: Sheet, kind: LabelKind | None, label_column: str | None 
     sheet = replace(sheet, columns=columns)
     chosen = _chosen(sheet, keys, label_column)
     if is_timed:
+        # Other programs have a column of this name too, with words of their own.
+        for index in (index for index, key in enumerate(keys) if key == "status" and index != chosen):
+            if STATUS_WORDS & set(map(str.casefold, _values(sheet, index))):
+                sheet = replace(sheet, columns=(columns := columns | {"status": index}))
         label = _label_column(sheet, keys) if chosen is None else chosen
         return replace(sheet, columns=columns | {"event_label": label})
     if "filename" not in columns:

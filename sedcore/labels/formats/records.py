@@ -8,7 +8,7 @@ from sedcore.base.errors import InputError
 from sedcore.labels.formats.columns import COLUMN_NAMES, TIMED_COLUMNS, is_header, may_be_header
 from sedcore.labels.formats.lists import LIST_COLUMNS, list_cell
 from sedcore.labels.sheets import Row, Sheet, as_text, cell_text, check_header, header_columns
-from sedcore.labels.table import LabelKind, LabelTable
+from sedcore.labels.table import LabelKind, LabelTable, Status
 
 UNWRITABLE = re.compile(r"[\x00-\x08\x0e-\x1f\x7f\ud800-\udfff]")
 
@@ -17,7 +17,7 @@ def sheet_of(records: Any, source: str) -> Sheet:
     if not (isinstance(records, list) and all(isinstance(record, dict) for record in records)):
         raise InputError(f"{source}: expected a list of records, each with fields such as filename and onset")
     used = list(dict.fromkeys(field for record in records for field in record))
-    fields = used or columns_of(LabelKind.TIMED)
+    fields = used or columns_of({}, LabelKind.TIMED)
     header = list(map(str, fields))
     check_header(header, COLUMN_NAMES, source)
     if not (is_header(set(columns := header_columns(header, COLUMN_NAMES))) or may_be_header(set(columns))):
@@ -38,19 +38,26 @@ def sheet_of(records: Any, source: str) -> Sheet:
     return Sheet(source, "\t", columns, len(header), [row for row in rows if any(row.cells)], header)
 
 
-def columns_of(kind: LabelKind) -> list[str]:
-    own = [*TIMED_COLUMNS, "confidence"] if kind is LabelKind.TIMED else [LIST_COLUMNS[kind]]
-    return ["filename", *own]
+def columns_of(table: LabelTable, kind: LabelKind) -> list[str]:
+    if kind is not LabelKind.TIMED:
+        return ["filename", LIST_COLUMNS[kind]]
+    has_status = any(labels.has_unknown_time for labels in table.values())
+    return ["filename", *TIMED_COLUMNS, "confidence", *(["status"] if has_status else [])]
 
 
 def records_of(table: LabelTable, kind: LabelKind) -> Iterator[list[Any]]:
-    """The values of `columns_of(kind)`. A recording with no events has one record, of its name alone."""
+    """The values of `columns_of`. A recording with no events has one record, of its name alone."""
+    width = len(columns_of(table, kind))
     for name, given in table.items():
         labels = given.reduced_to(kind)
         if kind is not LabelKind.TIMED:
             yield [name, list(labels.tokens)]
-        elif not labels.events:
-            yield [name, None, None, None, labels.confidence]
+            continue
+        status = Status.CONFIRMED.value if labels.is_partial else None
+        if not labels.events and all(mark.status is Status.UNSURE for mark in labels.marks):
+            yield [name, None, None, None, labels.confidence, status][:width]
         for onset, offset, label, own in labels.events:
             confidence = own if labels.confidence is None else labels.confidence
-            yield [name, onset, offset, label, confidence and round(confidence, 4)]
+            yield [name, onset, offset, label, confidence and round(confidence, 4), status][:width]
+        for mark in labels.marks:
+            yield [name, mark.onset, mark.offset, mark.label or None, None, mark.status.value]

@@ -16,7 +16,16 @@ from sedcore.labels.formats.lists import LIST_COLUMNS, TO_DO, label_of, separati
 from sedcore.labels.formats.times import TimeReader, seconds_of
 from sedcore.labels.names import Loose
 from sedcore.labels.sheets import NUMBER, Row, Sheet, column_key, from_text
-from sedcore.labels.table import ClipLabels, Event, LabelKind, LabelTable, Selection, boundary_fault
+from sedcore.labels.table import (
+    ClipLabels,
+    Event,
+    LabelKind,
+    LabelTable,
+    Mark,
+    Selection,
+    Status,
+    boundary_fault,
+)
 
 # Eleven days: far past any recording, so a larger time is in the wrong unit.
 MAX_SECONDS = 1e6
@@ -82,8 +91,15 @@ def name_reader(sheet: Sheet) -> Callable[[Row], str]:
     return name_of
 
 
-def _event_reader(sheet: Sheet) -> Callable[[Row], Event | None]:
-    """A function from a row to its event, or to None if the row only says that there is none."""
+def _status(sheet: Sheet, row: Row) -> Status | None:
+    cell = row[sheet.columns["status"]] if "status" in sheet.columns else ""
+    if cell and cell.casefold() not in Status:
+        raise InputError(f"{row.origin}: the status '{cell}' is none of {', '.join(Status)}")
+    return Status(cell.casefold()) if cell else None
+
+
+def _event_reader(sheet: Sheet) -> Callable[[Row], Event | Mark | None]:
+    """A function from a row to its event or mark, or to None if the row only says that there is none."""
     columns, keys = sheet.columns, set(map(column_key, sheet.header))
     onset, label = columns["onset"], columns["event_label"]
     end_name = "offset" if "offset" in columns else "duration"
@@ -93,10 +109,14 @@ def _event_reader(sheet: Sheet) -> Callable[[Row], Event | None]:
     is_birdnet = not keys.isdisjoint(("commonname", "speciescode")) or ".birdnet." in sheet.source.lower()
     is_das = {"name", "startseconds"} <= keys
 
-    def event_of(row: Row) -> Event | None:
+    def event_of(row: Row) -> Event | Mark | None:
         if len(row.cells) > sheet.width and not label_runs_on:
             raise InputError(f"{row.origin}: more cells than columns; quote a cell that holds a separator")
         text = " ".join(row.cells[label:]) if label_runs_on else row[label]
+        status = _status(sheet, row)
+        is_mark = status not in (None, Status.CONFIRMED)
+        if status and is_mark and not (row[onset] or row[offset]):
+            return Mark(0, MAX_SECONDS, class_of(text), status)
         # DAS lists a class that has no events with NaN for its times.
         has_no_times = is_das and {row[onset].lower(), row[offset].lower()} <= {"", "nan"}
         if has_no_times or not (text or row[onset] or row[offset]) or (is_birdnet and text == NO_CALL):
@@ -109,6 +129,8 @@ def _event_reader(sheet: Sheet) -> Callable[[Row], Event | None]:
             start, end = in_file, round(in_file + end - start, 9)
         if not 0 <= start <= end <= MAX_SECONDS:
             raise InputError(f"{row.origin}: times must be 0 <= onset <= offset <= {MAX_SECONDS:.0f} seconds")
+        if status and is_mark:
+            return Mark(start, end, class_of(text), status)
         if has_labels and not text:
             raise InputError(f"{row.origin}: the event has times but no label")
         if "\n" in text or "\r" in text:
@@ -124,9 +146,11 @@ def _timed_table(sheet: Sheet, recording: Loose, problems: list[str] | None) -> 
     columns, event_of = sheet.columns, _event_reader(sheet)
     name_of = name_reader(sheet) if "filename" in columns or "begin_file" in columns else lambda _: recording
     needs_offsets = "begin_file" in columns and columns.keys().isdisjoint(("filename", "file_offset"))
-    read = {columns.get(name) for name in ("onset", "offset", "event_label", "confidence", "view")}
+    read = {columns.get(name) for name in ("onset", "offset", "event_label", "confidence", "view", "status")}
     unread = [(i, heading) for i, heading in enumerate(sheet.header) if heading and i not in read]
     events: dict[str, list[Event]] = defaultdict(list)
+    marks: dict[str, list[Mark]] = defaultdict(list)
+    partial: set[str] = set()
     origins: dict[str, str] = {}
     selections: dict[tuple[str, str, Event], Selection] = {}
     is_raven, has_bands = "selection" in columns, not sheet.header and "filename" not in columns
@@ -139,10 +163,14 @@ def _timed_table(sheet: Sheet, recording: Loose, problems: list[str] | None) -> 
                 raise InputError(
                     f"{row.origin}: the table spans files, so it needs Raven's File Offset column"
                 )
+            if _status(sheet, row) not in (None, Status.UNSURE):
+                partial.add(name)
             if has_bands and row[0] == BAND_MARK:
                 band = dict(zip(BAND_HEADINGS, row.cells[1:], strict=False))
                 events[name][-1:] = [Selection.of(event, band) for event in events[name][-1:]]
-            elif (event := event_of(row)) and is_raven:
+            elif isinstance(event := event_of(row), Mark):
+                marks[name].append(event)
+            elif event and is_raven:
                 selection = Selection.of(event, {heading: from_text(row[i]) for i, heading in unread})
                 # Raven lists a selection once for each view and channel, each with its own measurements.
                 key = name, row[columns["selection"]] if "view" in columns else row.origin, event
@@ -154,7 +182,10 @@ def _timed_table(sheet: Sheet, recording: Loose, problems: list[str] | None) -> 
                 events[name].append(event)
     if not origins and "filename" not in columns:
         origins[recording] = f"{sheet.source}:1"
-    return {name: ClipLabels.timed(events[name], origin) for name, origin in origins.items()}
+    return {
+        name: ClipLabels.timed(events[name], origin, marks[name], name in partial)
+        for name, origin in origins.items()
+    }
 
 
 def _list_table(sheet: Sheet, kind: LabelKind, problems: list[str] | None) -> LabelTable:

@@ -1,4 +1,4 @@
-"""The convolutional network behind `auto`, as both its aligner and its detector."""
+"""The convolutional networks behind `auto`: its aligner and detector, and the probe on an encoder."""
 
 import math
 from typing import NamedTuple
@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from sedcore.models.networks.base import FrameOutput, Network, against_floor
-from sedcore.models.networks.settings import FrameNetSettings
+from sedcore.models.networks.settings import FrameNetSettings, ProbeSettings
 
 
 class Heads(NamedTuple):
@@ -58,25 +58,13 @@ def _by_frame(planes: Tensor) -> Tensor:
     return planes.permute(0, 2, 3, 1).flatten(1, 2)
 
 
-class FrameNet(Network):
-    """Convolutions that halve the bands, then residual dilated convolutions along time.
+class TemporalNetwork(Network):
+    """The top of a network: a projection of each frame, then residual dilated convolutions along time."""
 
-    The first convolutions also halve time, down to `stride`. The rest look at their neighbours in time
-    only if the network has dilated layers, so that without them it sees little more than one frame.
-    """
-
-    def __init__(self, settings: FrameNetSettings, bands: int, outputs: int) -> None:
-        super().__init__(settings)
+    def add_top(self, settings: FrameNetSettings | ProbeSettings, inputs: int, outputs: int) -> None:
         self.dropout = settings.dropout
-        self.spectral, channels = nn.Sequential(), 2
-        for index, width in enumerate(settings.channels):
-            halves_time = 2**index < settings.stride
-            kernel = (3 if halves_time or settings.dilations else 1, 3)
-            stride = (2 if halves_time else 1, 2)
-            self.spectral.append(_layer(channels, width, kernel, stride, kind=_SpectralConvolution))
-            channels, bands = width, math.ceil(bands / 2)
         # Frames are kept as images one row high: 2-D convolutions have the faster kernels, along rows.
-        self.project = _layer(channels * bands, settings.width, (1, 1), (1, 1))
+        self.project = _layer(inputs, settings.width, (1, 1), (1, 1))
         self.temporal = nn.ModuleList(
             _layer(settings.width, settings.width, (1, 3), (1, 1), dilation)
             for dilation in settings.dilations
@@ -85,14 +73,49 @@ class FrameNet(Network):
         nn.init.zeros_(self.output.weight[-4:])
         nn.init.zeros_(self.output.bias)
 
-    def forward(self, features: Tensor) -> FrameOutput:
-        planes = against_floor(features, self.normalisation).mT.contiguous(memory_format=torch.channels_last)
-        # From (clips, channels, bands, frames) to (clips, bands * channels, 1, frames).
-        stacked = self.spectral(planes).permute(0, 3, 2, 1).flatten(2).unsqueeze(1).permute(0, 3, 1, 2)
-        frames = self.project(self._drop(stacked))
+    def top(self, values: Tensor) -> FrameOutput:
+        """`values` has shape (clips, frames, inputs)."""
+        frames = self.project(self._drop(values.unsqueeze(1).permute(0, 3, 1, 2)))
         for layer in self.temporal:
             frames = frames + layer(self._drop(frames))
         return FrameOutput(self.output(_by_frame(self._drop(frames))), _by_frame(frames))
 
     def _drop(self, planes: Tensor) -> Tensor:
         return functional.dropout2d(planes, self.dropout, self.training)
+
+
+class FrameNet(TemporalNetwork):
+    """Convolutions that halve the bands, under the temporal ones.
+
+    The first convolutions also halve time, down to `stride`. The rest look at their neighbours in time
+    only if the network has dilated layers, so that without them it sees little more than one frame.
+    """
+
+    def __init__(self, settings: FrameNetSettings, bands: int, outputs: int) -> None:
+        super().__init__(settings)
+        self.spectral, channels = nn.Sequential(), 2
+        for index, width in enumerate(settings.channels):
+            halves_time = 2**index < settings.stride
+            kernel = (3 if halves_time or settings.dilations else 1, 3)
+            stride = (2 if halves_time else 1, 2)
+            self.spectral.append(_layer(channels, width, kernel, stride, kind=_SpectralConvolution))
+            channels, bands = width, math.ceil(bands / 2)
+        self.add_top(settings, channels * bands, outputs)
+
+    def forward(self, features: Tensor) -> FrameOutput:
+        planes = against_floor(features, self.normalisation).mT.contiguous(memory_format=torch.channels_last)
+        # From (clips, channels, bands, frames) to (clips, frames, bands * channels).
+        return self.top(self.spectral(planes).permute(0, 3, 2, 1).flatten(2))
+
+
+class Probe(TemporalNetwork):
+    """Reads a pretrained encoder's frames against their mean, which is mostly the scene."""
+
+    def __init__(self, settings: ProbeSettings, bands: int, outputs: int) -> None:
+        super().__init__(settings)
+        self.input_dropout, self.scale = settings.input_dropout, nn.BatchNorm1d(bands, affine=False)
+        self.add_top(settings, bands, outputs)
+
+    def forward(self, features: Tensor) -> FrameOutput:
+        scaled = self.scale((features - features.mean(1, keepdim=True)).flatten(0, 1)).view(features.shape)
+        return self.top(functional.dropout(scaled, self.input_dropout, self.training))

@@ -109,8 +109,24 @@ class FrameNetSettings(NetworkSettings):
     dropout: Dropout
 
 
+class ProbeSettings(NetworkSettings):
+    """The network on a pretrained encoder's frames. Its logits are averaged with the main network's."""
+
+    layouts = {OutputLayout.HEADS}
+    kind: Literal["probe"] = "probe"
+    stride: Literal[1] = 1
+    longest_whole: PositiveInt = 200
+    width: PositiveInt = 256
+    dilations: tuple[PositiveInt, ...] = (1, 2, 4)
+    input_dropout: Dropout = 0.3
+    dropout: Dropout = 0.2
+    class_weight: float = Field(0.5, ge=0, le=1, description="Its part in saying which class sounds")
+    timing_weight: float = Field(0.3, ge=0, le=1, description="Its part in saying when")
+
+
 NETWORKS: dict[str, Kind[NetworkSettings]] = {
     "crnn": Kind(CrnnSettings, "sedcore.models.networks.crnn:Crnn"),
     "frame-net": Kind(FrameNetSettings, "sedcore.models.networks.frame_net:FrameNet"),
+    "probe": Kind(ProbeSettings, "sedcore.models.networks.frame_net:Probe"),
 }
 type AnyNetwork = Annotated[SerializeAsAny[NetworkSettings], by_kind(NETWORKS)]

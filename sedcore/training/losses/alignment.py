@@ -25,13 +25,13 @@ from sedcore.models.decoding.events import state_scores
 from sedcore.models.networks.base import Network
 from sedcore.models.networks.frame_net import Heads
 from sedcore.training.batches import padded_features
-from sedcore.training.crops import event_rows, frame_targets
 from sedcore.training.examples import Example
 from sedcore.training.losses.base import Batch, WholeClipObjective, frames_inside
 from sedcore.training.losses.ctc import token_targets
 from sedcore.training.losses.frames import presence_loss, shares_of
 from sedcore.training.losses.long_clips import LONG_SECONDS, likely_classes, membership, pieces_of
 from sedcore.training.losses.settings import AlignmentLossSettings
+from sedcore.training.targets import event_rows, frame_targets
 
 PRIOR_RATE = 0.02
 SMALLEST_PRIOR = 1e-4

@@ -12,12 +12,14 @@ from sedcore.models.decoding.durations import fit_durations
 from sedcore.models.networks.base import Network
 from sedcore.models.networks.frame_net import Heads
 from sedcore.training.augment import BACKGROUND_COLOUR, add_background, augment
-from sedcore.training.crops import Crop, Crops, frame_targets
+from sedcore.training.crops import Crop, Crops
 from sedcore.training.examples import Example
 from sedcore.training.losses.base import Batch, Objective, start_at_base_rate
 from sedcore.training.losses.settings import FrameLossSettings, SigmoidFrameSettings
+from sedcore.training.targets import frame_targets
 
 EDGE_WEIGHT = 4.0
+MOST_PROBABLE = 1 - 1e-5
 
 
 def presence_loss(heads: Heads, shares: Tensor, polyphony: Tensor, smoothing: float = 0.0) -> Tensor:
@@ -38,6 +40,20 @@ def shares_of(activity: Tensor) -> tuple[Tensor, Tensor]:
     return activity / sounding.clamp(min=1).unsqueeze(-1), (sounding - 1).clamp(0, 1)
 
 
+def frame_loss(logits: Tensor, targets: Tensor, known: Tensor | None, smoothing: float) -> Tensor:
+    """The mean loss of `Heads` on `frame_targets`. `known`, shape (..., classes), is None if all is."""
+    heads, activity = Heads.of(logits), targets[..., :-2]
+    presence = presence_loss(heads, *shares_of(activity), smoothing)
+    edges = functional.binary_cross_entropy_with_logits(logits[..., -2:], targets[..., -2:], reduction="none")
+    if known is not None:
+        # Where only some classes are known, each of them is a question of its own.
+        logs = heads.class_logits.log_softmax(-1) + functional.logsigmoid(heads.active).unsqueeze(-1)
+        by_class = activity * logs + (1 - activity) * torch.log1p(-MOST_PROBABLE * logs.exp())
+        presence = torch.where(known.all(-1), presence, -(known * by_class).sum(-1))
+        edges = edges * known.any(-1, keepdim=True)
+    return presence.mean() + EDGE_WEIGHT * edges.mean()
+
+
 class CropObjective[S: (SigmoidFrameSettings, FrameLossSettings)](Objective[S]):
     def _crops(self, examples: Sequence[Example]) -> Crops:
         return Crops(examples, self.classes, self.clock, self.stride, self.settings.crop_frames)
@@ -51,7 +67,8 @@ class CropObjective[S: (SigmoidFrameSettings, FrameLossSettings)](Objective[S]):
     def _batch(self, crops: Sequence[Crop]) -> Batch:
         targets = [frame_targets(crop.events, self.settings.crop_frames, len(self.classes)) for crop in crops]
         features = torch.from_numpy(np.stack([crop.features for crop in crops]))
-        return Batch(features, {"frames": torch.from_numpy(np.stack(targets))})
+        known = torch.from_numpy(np.stack([crop.known for crop in crops]))
+        return Batch(features, {"frames": torch.from_numpy(np.stack(targets)), "known": known})
 
 
 class SigmoidFrameLoss(CropObjective[SigmoidFrameSettings]):
@@ -70,7 +87,9 @@ class SigmoidFrameLoss(CropObjective[SigmoidFrameSettings]):
 
     def loss(self, network: Network, batch: Batch) -> Tensor:
         logits = network(self.augmented(batch.features)).logits.float()
-        return functional.binary_cross_entropy_with_logits(logits, batch.targets["frames"][..., :-2])
+        return functional.binary_cross_entropy_with_logits(
+            logits, batch.targets["frames"][..., :-2], batch.targets["known"].float()
+        )
 
 
 class FrameLoss(CropObjective[FrameLossSettings]):
@@ -90,17 +109,30 @@ class FrameLoss(CropObjective[FrameLossSettings]):
         while True:
             rates = np.exp(rng.uniform(-1, 1, size) * math.log1p(self.settings.stretch))
             batch = self._batch([crops.random(rng, rate) for rate in rates])
-            batch.targets["backgrounds"] = torch.from_numpy(np.stack([crops.background(rng) for _ in rates]))
+            if self.settings.background_share or self.settings.empty_share:
+                drawn = zip(*(crops.background(rng) for _ in rates), strict=True)
+                batch.targets["backgrounds"], batch.targets["absent"] = map(
+                    torch.from_numpy, map(np.stack, drawn)
+                )
             yield batch
 
+    def mixed(self, batch: Batch) -> tuple[Tensor, Tensor, Tensor]:
+        """Features, targets and what is known, with other clips' backgrounds mixed in or put in."""
+        features, targets, known = batch.features, batch.targets["frames"], batch.targets["known"]
+        if "backgrounds" not in batch.targets:
+            return features, targets, known
+        backgrounds = augment(batch.targets["backgrounds"].float(), BACKGROUND_COLOUR)
+        is_empty = torch.rand(len(features), 1, 1, device=features.device) < self.settings.empty_share
+        features = torch.where(is_empty, backgrounds.roll(1, 0), features)
+        known = torch.where(is_empty, batch.targets["absent"].roll(1, 0)[:, None], known)
+        return (
+            add_background(features, backgrounds, self.settings.background_share),
+            targets * ~is_empty,
+            known,
+        )
+
     def loss(self, network: Network, batch: Batch) -> Tensor:
-        features, targets = batch.features, batch.targets["frames"]
-        if self.training:
-            backgrounds = augment(batch.targets["backgrounds"].float(), BACKGROUND_COLOUR)
-            is_empty = torch.rand(len(features), 1, 1, device=features.device) < self.settings.empty_share
-            features, targets = torch.where(is_empty, backgrounds.roll(1, 0), features), targets * ~is_empty
-            features = add_background(features, backgrounds, self.settings.background_share)
+        features, targets, known = self.mixed(batch)
         logits = network(self.augmented(features)).logits.float()
-        presence = presence_loss(Heads.of(logits), *shares_of(targets[..., :-2]), self.settings.smoothing)
-        edges = functional.binary_cross_entropy_with_logits(logits[..., -2:], targets[..., -2:])
-        return presence.mean() + EDGE_WEIGHT * edges
+        is_all_known = self.training and not self.crops.has_unknown_time
+        return frame_loss(logits, targets, None if is_all_known else known, self.settings.smoothing)

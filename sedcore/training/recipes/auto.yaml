@@ -1,4 +1,5 @@
 # Align the labels from several starts, of which a network that sees little is one. Train the detector on the best.
+# With --encoder, a probe on its frames joins the detector.
 # With unlabelled audio, that detector gives it pseudo-labels and a student learns from everything.
 # recipes/choose.py fits the features, the stride, the steps and the decoder to the data.
 adapts: true
@@ -50,6 +51,12 @@ stages:
       batch_size: 10
       learning_rate: 0.012
       augmentation: {equaliser_db: 1.5, shift: 0.02, mask: 0}
+  - kind: fit
+    name: probe
+    is_probe: true
+    objective: {kind: frames, background_share: 0, empty_share: 0}
+    time_share: 0.3
+    training: {epochs: 10, learning_rate: 0.003, augmentation: {equaliser_db: 0, shift: 0, mask: 0}}
   - {kind: fit, name: detector, objective: {kind: frames}}
   - {kind: detect, name: labelling}
   - {kind: fit, name: student, objective: {kind: frames}, time_share: 1.5}

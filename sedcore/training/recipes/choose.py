@@ -11,6 +11,7 @@ import numpy as np
 from sedcore.audio.probe import Clip
 from sedcore.audio.read import read_audio
 from sedcore.features.activity import band_floor, cluster_energy
+from sedcore.features.settings import EncoderSettings
 from sedcore.features.silence import SilenceSettings, silence_filled
 from sedcore.labels.chain import OVERLAPPING_SHARE, chain_of, overlapping_share
 from sedcore.labels.table import LabelKind, LabelTable, classes_of
@@ -88,6 +89,7 @@ def adapted_recipe(
     table: LabelTable,
     unlabelled: Sequence[Clip],
     kept: Sequence[str],
+    encoder: EncoderSettings | None = None,
 ) -> tuple[Recipe, list[Choice]]:
     """A recipe that builds on `auto`, fitted to the data, and the choices that the user left standing."""
     with_events = sorted((clip for clip in clips if table[clip.name].labels), key=lambda clip: clip.content)
@@ -111,7 +113,15 @@ def adapted_recipe(
     idle = set() if unlabelled else {"labelling", "student"}
     if all(labels.kind is LabelKind.TIMED for labels in table.values()):
         idle |= {"aligner", "alignment"}
-    recipe = recipe.model_copy(update={"stages": tuple(s for s in recipe.stages if s.name not in idle)})
+    if encoder:
+        clock = recipe.features.clock.strided(recipe.network.stride)
+        encoder = encoder.model_copy(
+            update={"sample_rate": clock.sample_rate, "hop_ms": 1000 * clock.frame_seconds}
+        )
+    else:
+        idle |= {fit.name for fit in recipe.fits if fit.is_probe}
+    stages = tuple(stage for stage in recipe.stages if stage.name not in idle)
+    recipe = recipe.model_copy(update={"stages": stages, "encoder": encoder})
     values = recipe.model_dump(mode="json")
     return recipe, [choice for choice in choices if value_at(values, choice.setting) == choice.value]
 

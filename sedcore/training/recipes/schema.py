@@ -6,10 +6,10 @@ from pydantic import AfterValidator, Field, model_validator
 
 from sedcore.alignment.aligners import ALIGNERS
 from sedcore.base.settings import Settings
-from sedcore.features.settings import AnyFeatures, LogMelSettings
+from sedcore.features.settings import AnyFeatures, EncoderSettings, FeatureSettings, LogMelSettings
 from sedcore.labels.table import LabelKind
 from sedcore.models.decoding.settings import DECODERS, AnyDecoder, SearchSettings, ThresholdSettings
-from sedcore.models.networks.settings import AnyNetwork, NetworkSettings
+from sedcore.models.networks.settings import AnyNetwork, NetworkSettings, ProbeSettings
 from sedcore.models.overrides import merged
 from sedcore.training.losses.settings import AnyObjective
 from sedcore.training.settings import TrainingSettings
@@ -33,6 +33,7 @@ class FitStage(Settings):
     clips: Literal["all", "unlabelled"] = Field(
         "all", description="`unlabelled` trains on model-labelled clips alone, and validates on the others"
     )
+    is_probe: bool = Field(False, description="Fit the recipe's `probe` on its `encoder`, if it has one")
     time_share: float = Field(1.0, gt=0, description="Its part of max_minutes, against the other fits'")
     network: dict[str, Any] = {}
     training: dict[str, Any] = {}
@@ -91,6 +92,8 @@ class Recipe(Settings):
     training: TrainingSettings = TrainingSettings()
     stages: tuple[Stage, ...] = Field(min_length=1)
     decoder: AnyDecoder
+    encoder: EncoderSettings | None = Field(None, description="Set by --encoder")
+    probe: ProbeSettings = ProbeSettings()
 
     @model_validator(mode="after")
     def _parts_fit_together(self) -> Self:
@@ -107,6 +110,8 @@ class Recipe(Settings):
             if isinstance(stage, FitStage | AlignStage):
                 self.network_of(stage)
                 self.training_of(stage)
+        if self.fits[-1].is_probe:
+            raise ValueError("a probe cannot be the last stage")
         last = self.fits[-1].objective
         if last.layout not in self.decoder.layouts:
             suited = " or ".join(
@@ -143,8 +148,16 @@ class Recipe(Settings):
         """With only the stages before this one."""
         return self.model_copy(update={"stages": self.stages[:index]})
 
+    @property
+    def front_ends(self) -> list[FeatureSettings]:
+        return [self.features, self.encoder] if self.encoder else [self.features]
+
+    def features_of(self, stage: FitStage) -> FeatureSettings:
+        return self.front_ends[-1 if stage.is_probe else 0]
+
     def network_of(self, stage: FitStage | AlignStage) -> NetworkSettings:
-        return self.network.changed(stage.network, f"stage {stage.name}: network")
+        network = self.probe if isinstance(stage, FitStage) and stage.is_probe else self.network
+        return network.changed(stage.network, f"stage {stage.name}: network")
 
     def training_of(self, stage: FitStage | AlignStage) -> TrainingSettings:
         aligning = [s.time_share for s in self.stages if isinstance(s, AlignStage) and s.rounds]

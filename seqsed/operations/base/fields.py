@@ -1,13 +1,15 @@
 """The fields that requests share. `seqsed.operations.options` says what each means."""
 
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, Field, InstanceOf, WithJsonSchema
+from pydantic import BeforeValidator, Field, InstanceOf, TypeAdapter, ValidationError, WithJsonSchema
 
+from sedcore.base.errors import InputError
 from sedcore.base.settings import Settings
 from sedcore.labels.read import Records
-from sedcore.labels.table import LabelKind
+from sedcore.labels.table import ANY_CLASS, LabelKind
 from seqsed.storage.saved_model import SavedModel
 
 
@@ -25,6 +27,30 @@ Paths = Annotated[list[Path], ONE_OR_MORE]
 Model = Annotated[Path | InstanceOf[SavedModel], SHOWN_AS_PATH]
 Changes = Annotated[list[str], BeforeValidator(_as_list, json_schema_input_type=list[str] | None)]
 Fraction = Annotated[float, Field(ge=0, le=1)]
+
+
+def _as_thresholds(given: Any) -> dict[str, float]:
+    """From a mapping, a number for every class, or words such as "0.5" and "owl=0.8"."""
+    pairs = (
+        given.items()
+        if isinstance(given, dict)
+        else (str(one).rpartition("=")[::2] for one in _as_list(given))
+    )
+    try:
+        return {str(label).strip(): TypeAdapter(Fraction).validate_python(value) for label, value in pairs}
+    except ValidationError as error:
+        raise ValueError(error.errors()[0]["msg"]) from None
+
+
+Thresholds = Annotated[
+    dict[str, float],
+    BeforeValidator(_as_thresholds, json_schema_input_type=float | list[str] | dict[str, float]),
+]
+
+
+def check_classes(thresholds: Mapping[str, float], classes: Collection[str]) -> None:
+    if unknown := sorted(thresholds.keys() - {ANY_CLASS, *classes}):
+        raise InputError(f"min_confidence: '{unknown[0]}' is none of the classes {', '.join(classes)}")
 
 
 class Request(Settings):

@@ -37,6 +37,10 @@ class Observer:
     def say(self, text: str) -> None:
         """A line for whoever watches."""
 
+    def warn(self, text: str) -> None:
+        """A line that even a program which shows no progress must pass on."""
+        self.say(text)
+
     def link(self, key: str, address: str, text: str) -> None:
         """A page on which to follow the work."""
 

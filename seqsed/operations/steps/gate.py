@@ -39,7 +39,9 @@ def _judged_kind(reference: LabelTable) -> LabelKind:
 def score(reference: LabelTable, found: LabelTable) -> float:
     """By the richest measure that every clip's labels allow. Higher is better."""
     kind = _judged_kind(reference)
-    scores = summarise(tally(reduce_table(reference, kind), found, ScoringSettings()).counts)
+    # A partly labelled clip has no poorer kind of labels, but gives the same counts as it is.
+    reduced = reduce_table({name: own for name, own in reference.items() if not own.has_unknown_time}, kind)
+    scores = summarise(tally(reference | reduced, found, ScoringSettings()).counts)
     match kind:
         case LabelKind.TIMED:
             return float(scores["segment"]["micro"]["f"] + scores["event"]["micro"]["f"]) / 2

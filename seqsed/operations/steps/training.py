@@ -14,6 +14,8 @@ from sedcore.models.history import Choice, Progress
 from sedcore.training.job import TrainingJob
 from seqsed.operations.base import PROCESS_LOCK, Call, Executor, Observer
 
+REPORT_FILE = "report.html"
+
 
 def extract_features(clips: Sequence[Clip], settings: FeatureSettings, work: Path) -> None:
     from sedcore.features.extract import store_features
@@ -33,9 +35,15 @@ def stage_call(title: str, job: Path, index: int, device: str) -> Call:
 
 
 def publish_model(job: Path, out: Path, device: str) -> None:
-    from sedcore.training import stages
+    from sedcore.training import publish
 
-    stages.publish_model(TrainingJob.load(job), out, device=device)
+    publish.publish_model(TrainingJob.load(job), out, device=device)
+
+
+def draw_report(job: Path, model: Path) -> bytes:
+    from seqsed.reports.verdict_page import verdict_page
+
+    return verdict_page(TrainingJob.load(job), model)
 
 
 def ensure_features(
@@ -50,7 +58,8 @@ def train_job(
 ) -> ModelCard:
     """The features, stages and model that are still missing, each as a step."""
     _announce(job.choices, observer)
-    ensure_features(executor, "Training features", job.all_clips, job.recipe.features, job.work)
+    for title, front_end in zip(("Training features", "Encoder"), job.recipe.front_ends, strict=False):
+        ensure_features(executor, title, job.all_clips, front_end, job.work)
     manifest = job.save()
     for index, stage in enumerate(job.recipe.stages):
         if job.is_done(index):
@@ -58,12 +67,16 @@ def train_job(
         else:
             call = stage_call(f"Stage {stage.name}", manifest, index, device)
             _follow(call, stage.name, job.stage_folder(index), executor, observer)
-    if job.is_published_at(out):
+    if is_reused := job.is_published_at(out):
         observer.say("Model: reused")
     else:
         publish = Call("Publish model", partial(publish_model, manifest, out.absolute(), device=device))
         with MODEL.replacing(out, guard):
             executor.complete([[publish]])
+    if not (is_reused and (out / REPORT_FILE).exists()):
+        (page,) = executor.complete([[Call("Verdict", partial(draw_report, manifest, out.absolute()))]])
+        for objection in guard.within(out).write_unchanged({out / REPORT_FILE: page}):
+            observer.say(objection)
     card = read_card(out)
     _announce([choice for choice in card.choices if choice not in job.choices], observer)
     if card.validation:

@@ -9,7 +9,7 @@ from pydantic import TypeAdapter
 
 from sedcore.audio.probe import Clip
 from sedcore.base.files import cache_key, write_json
-from sedcore.datasets.corpus import Corpus
+from sedcore.datasets.corpus import Corpus, labelled_key
 from sedcore.labels.table import LabelTable
 from sedcore.metrics.counts import Counts, ScoringSettings
 from sedcore.metrics.evaluate import Tally, tally
@@ -62,12 +62,13 @@ class Trial:
         for clips in batched(corpus.clips, CLIPS_A_SHARD):
             reference = {clip.name: corpus.labels[clip.name] for clip in clips}
             events = work / "detections" / f"{cache_key(*identity, [(c.name, c.digest) for c in clips])}.json"
-            labels = [(clip, given.kind, given.events, given.tokens) for clip, given in reference.items()]
+            labels = labelled_key(clips, reference)
             counts = work / "scores" / f"{cache_key(events.name, labels, ScoringSettings())}.json"
             self.shards.append(Shard(clips, reference, model, changes, work, events, counts))
 
     def detect(self, executor: Executor, title: str, device: str) -> LabelTable:
-        ensure_features(executor, f"{title}: features", self.corpus.clips, self.features, self.work)
+        for front_end in self.card.recipe.front_ends:
+            ensure_features(executor, f"{title}: features", self.corpus.clips, front_end, self.work)
         detect_shards(executor, title, self.shards, device)
         return self.found()
 

@@ -13,7 +13,7 @@ from sedcore.base.errors import InputError
 from sedcore.labels.read import read_labels
 from sedcore.labels.table import ClipLabels, LabelKind
 from sedcore.models.card import ModelCard, read_card
-from sedcore.models.model import Features, Model
+from sedcore.models.model import Model
 from sedcore.models.overrides import apply_changes
 from sedcore.models.recordings import detect_files, detect_recordings, sample_excerpts
 from sedcore.training.recipes.load import load_recipe
@@ -51,7 +51,7 @@ def detections(model, samples):
 
 def aligned(model, samples):
     order = ClipLabels(LabelKind.SEQUENCE, tokens=tuple(3 * model.card.classes))
-    return list(model.align([Features(model.features(samples), len(samples) / RATE)], [order]))
+    return list(model.align([model.features(samples)], [order]))
 
 
 def test_no_constant_in_the_code_changes_a_saved_model(edited, samples, monkeypatch):

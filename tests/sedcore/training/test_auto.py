@@ -20,7 +20,7 @@ from sedcore.labels.write import write_labels
 from sedcore.metrics.counts import ScoringSettings
 from sedcore.metrics.evaluate import evaluate
 from sedcore.mixing.settings import MixSettings
-from sedcore.models.model import Features, Model
+from sedcore.models.model import Model
 from sedcore.training.job import plan_training
 
 SMALL = [
@@ -88,9 +88,7 @@ def test_the_level_of_a_recording_does_not_matter(from_order, corpus):
     model = from_order[0]
     for path in sorted((corpus / "test/audio").iterdir())[:10]:
         samples = read_audio(path, sample_rate=model.card.recipe.features.sample_rate)
-        (loud, _), (quiet, _) = model.detect(
-            Features(model.features(samples * gain), 5.0) for gain in (1, 0.001)
-        )
+        (loud, _), (quiet, _) = model.detect(model.features(samples * gain) for gain in (1, 0.001))
         assert loud.labels == quiet.labels
 
 
@@ -100,9 +98,7 @@ def test_a_long_recording_scores_as_its_clips_do(from_order, corpus):
     samples = np.concatenate(
         [read_audio(corpus / "test/audio" / name, sample_rate=rate) for name in reference]
     )
-    ((found, _),) = model.detect(
-        [Features(model.features(samples[: -rate // 7]), len(samples) / rate - 1 / 7)]
-    )
+    ((found, _),) = model.detect([model.features(samples[: -rate // 7])])
     joined = ClipLabels.timed(
         Event(event.onset + 5 * index, event.offset + 5 * index, event.label)
         for index, labels in enumerate(reference.values())
@@ -113,9 +109,7 @@ def test_a_long_recording_scores_as_its_clips_do(from_order, corpus):
 
 def test_silence_and_very_short_audio_hold_no_events(from_order):
     model = from_order[0]
-    clips = [
-        Features(model.features(np.zeros(length, np.float32)), length / 16_000) for length in (1, 80_000)
-    ]
+    clips = [model.features(np.zeros(length, np.float32)) for length in (1, 80_000)]
     assert [labels.events for labels, _ in model.detect(clips)] == [(), ()]
 
 

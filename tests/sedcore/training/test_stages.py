@@ -12,11 +12,12 @@ from sedcore.features.extract import store_features
 from sedcore.labels.table import ClipLabels, Event
 from sedcore.models.decoding.durations import fit_durations
 from sedcore.models.model import Model
-from sedcore.training.crops import Crops, frame_targets
+from sedcore.training.crops import Crops
 from sedcore.training.examples import Example
 from sedcore.training.job import plan_training
 from sedcore.training.loop import Fit
 from sedcore.training.stages import WEIGHTS, prepared_fit, run_stage
+from sedcore.training.targets import frame_targets
 
 BRIEF = [*TINY, "training.epochs=1", "training.epoch_steps=1", "must_learn=false"]
 

@@ -10,9 +10,14 @@ from pathlib import Path
 import click
 
 from benchmarks.hard_finch import HARDER, harder_finch
-from benchmarks.harness import Figures, kept
-from sedcore.labels.read import read_labels
+from benchmarks.harness import Figures, kept, print_table
+from benchmarks.label_sets import LABEL_SETS
+from sedcore.base.files import write_json
+from sedcore.labels.table import poorest_kind
 from sedcore.labels.write import write_labels
+from sedcore.metrics.scores import Scores
+from sedcore.models.assessment import Standing
+from sedcore.models.card import ModelCard, read_card
 
 COLLARS = {
     "timit": 0.02,
@@ -26,8 +31,9 @@ COLLARS = {
     "finch": 0.01,
     **dict.fromkeys(HARDER, 0.02),
 }
-LABELS = {"order": "sequence.tsv", "five": "sequence.tsv", "timed": "strong.tsv", "tags": "weak.tsv"}
-TIMED_CLIPS = 5
+LABELS = ("order", "five", "timed", "tags")
+PRECISION, GOOD_F, POOR_F = 0.9, 0.6, 0.3
+TRUST = ("usable", "usable but poor", "good", "good and usable", "precision", "recall")
 SEGMENT_COLLARS, LONGEST_SEGMENT = 5, 1.0
 QUICK = (
     "training.epochs=5",
@@ -43,6 +49,8 @@ class Bench:
     out: Path
     changes: tuple[str, ...]
     threads: int
+    from_model: Path | None = None
+    encoder: str | None = None
 
     def corpus(self, name: str) -> Path:
         if name in HARDER:
@@ -58,23 +66,56 @@ class Bench:
         import seqsed
 
         torch.set_num_threads(self.threads)
-        corpus, model = self.corpus(name), self.out / f"{name}-{kind}-{seed}"
-        labels = [corpus / "train" / LABELS[kind]]
-        if kind == "five":
-            timed = read_labels(corpus / "train/strong.tsv")
-            names = [sorted(timed)[index * len(timed) // TIMED_CLIPS] for index in range(TIMED_CLIPS)]
-            labels.append(model.with_suffix(".tsv"))
-            write_labels(labels[-1], {name: timed[name] for name in names})
-        started, collar = time.monotonic(), COLLARS[name]
-        detector = seqsed.train(corpus / "train/audio", labels, model, changes=self.changes, seed=int(seed))
+        corpus, model, labels = self.corpus(name), self.out / f"{name}-{kind}-{seed}", []
+        for table in LABEL_SETS[kind](corpus / "train"):
+            labels.append(model.with_suffix(f".{poorest_kind(table)}.tsv"))
+            write_labels(labels[-1], table, poorest_kind(table))
+        started = time.monotonic()
+        try:
+            detector = seqsed.train(
+                corpus / "train/audio",
+                labels,
+                model,
+                changes=self.changes,
+                seed=int(seed),
+                from_model=self.from_model,
+                encoder=self.encoder,
+            )
+        except seqsed.SeqsedError as error:
+            if "learned nothing" not in str(error):
+                raise
+            return {"event F": 0, "segment F": 0, "minutes": (time.monotonic() - started) / 60, "refused": 1}
         minutes = (time.monotonic() - started) / 60
-        scores = seqsed.evaluate(
-            corpus / "test/strong.tsv",
+        reference, found = (
+            seqsed.read_labels(corpus / "test/strong.tsv"),
             detector.detect(corpus / "test/audio"),
-            collar=collar,
-            segment=min(LONGEST_SEGMENT, SEGMENT_COLLARS * collar),
         )
-        return {f"{by} F": scores[by]["micro"]["f"] for by in ("event", "segment")} | {"minutes": minutes}
+        # A class that only the base model was taught has no reference here.
+        found = found[found.event_label.isin(detector.verdict.query("standing != 'inherited'").index)]
+        segment = min(LONGEST_SEGMENT, SEGMENT_COLLARS * COLLARS[name])
+        score = partial(seqsed.evaluate, reference, collar=COLLARS[name], segment=segment)
+        scores = score(found)
+        write_json(model.with_suffix(".scores.json"), scores)
+        figures = {f"{by} F": scores[by]["micro"]["f"] for by in ("event", "segment")} | {"minutes": minutes}
+        card = read_card(model)
+        if card.calibration:
+            least = found.event_label.map(card.calibration.thresholds(PRECISION).by_class)
+            precise = score(found[found.confidence >= least])["segment"]["micro"]
+            figures |= {rate: precise[rate] for rate in ("precision", "recall")}
+        return figures | verdict_counts(card, scores)
+
+
+def verdict_counts(card: ModelCard, scores: Scores) -> Figures:
+    """How the verdict stands against each class's segment F, for the classes that the test split holds."""
+    tested = {c: own["f"] for c, own in scores["segment"]["classes"].items() if own["reference"]}
+    usable = {c for c, own in card.assessment.items() if own.standing is Standing.USABLE} & tested.keys()
+    good, poor = {c for c in tested if tested[c] > GOOD_F}, {c for c in tested if tested[c] < POOR_F}
+    return {
+        "usable": len(usable),
+        "usable but poor": len(usable & poor),
+        "good": len(good),
+        "good and usable": len(usable & good),
+    }
 
 
 def print_grid(results: dict[str, Figures]) -> None:
@@ -100,6 +141,8 @@ def print_grid(results: dict[str, Figures]) -> None:
     "--quick", is_flag=True, help="About a third of the training, and order alone unless CELLS say more."
 )
 @click.option("--set", "changes", multiple=True, help="As for seqsed train. Give each variant its own --out.")
+@click.option("--from", "from_model", type=Path, help="As for seqsed train.")
+@click.option("--encoder", help="As for seqsed train.")
 @click.option("--jobs", default=1, show_default=True, help="Trainings at once. They share out the cores.")
 def main(
     cells: tuple[str, ...],
@@ -108,18 +151,26 @@ def main(
     out: Path | None,
     quick: bool,
     changes: tuple[str, ...],
+    from_model: Path | None,
+    encoder: str | None,
     jobs: int,
 ) -> None:
     """Train and score CELLS, or all of them. Finished ones are kept in --out.
 
-    A cell is CORPUS:LABELS or CORPUS:LABELS:SEED, where LABELS is order, five, timed or tags.
+    A cell is CORPUS:LABELS or CORPUS:LABELS:SEED, where LABELS is order, five, timed or tags; or
+    shuffled, few, partial, 5-each, 10-each, 20-each or 50-each.
     """
     cells = cells or tuple(f"{name}:{kind}" for name in COLLARS for kind in (["order"] if quick else LABELS))
     out = out or Path("runs/corpora-quick" if quick else "runs/corpora")
     threads = max(1, multiprocessing.cpu_count() // jobs)
-    bench = Bench((data, corpora), out, (*QUICK, *changes) if quick else changes, threads)
+    bench = Bench(
+        (data, corpora), out, (*QUICK, *changes) if quick else changes, threads, from_model, encoder
+    )
     with ProcessPoolExecutor(jobs) as processes:
-        print_grid(dict(zip(cells, processes.map(bench.cell, cells), strict=True)))
+        results = dict(zip(cells, processes.map(bench.cell, cells), strict=True))
+    print_grid(results)
+    print(f"\nClasses by verdict and test segment F; segment scores at --precision {PRECISION}\n")
+    print_table(results.items(), TRUST)
 
 
 if __name__ == "__main__":

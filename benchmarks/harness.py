@@ -15,7 +15,7 @@ FORMATS = {
     "ER": ".2f",
     "minutes": ".1f",
     "events a clip": ".2f",
-    "labels": ".0f",
+    **dict.fromkeys(["labels", "usable", "usable but poor", "good", "good and usable"], ".0f"),
     "MB": ".0f",
     "report MB": ".1f",
 }

@@ -12,8 +12,8 @@ from sedcore.labels.table import ClipLabels, LabelKind, Status
 PERMUTATIONS, MOST_CLIPS = 300, 500
 # With fewer clips, or labels so alike that they fit each other's clips this well, the test can show nothing.
 FEWEST_CLIPS, ALIKE = 4, 0.8
-# The lead over chance, in standard deviations, asked of the fewest clips and of many.
-MANY_CLIPS, LEAST_DEVIATIONS = 12, (1.2, 2.3)
+# The significance level asked of the fewest clips and of many.
+MANY_CLIPS, SIGNIFICANCE = 12, (0.12, 0.01)
 # A model that closes this share of the way from chance to a perfect score needs no further proof.
 PLAIN_SKILL = 0.5
 
@@ -65,6 +65,6 @@ def against_chance(reference: Sequence[ClipLabels], found: Sequence[ClipLabels])
         return ChanceTest(score, chance, bool(given.any()))
     if np.mean([f_score(wanted[order]) for order in orders]) > ALIKE:
         return ChanceTest(score, chance, score > 0)
-    deviations = np.interp(len(wanted), (FEWEST_CLIPS, MANY_CLIPS), LEAST_DEVIATIONS)
-    least_gain = min(float(deviations * shuffled.std()), PLAIN_SKILL * (1 - chance))
+    level = np.interp(len(wanted), (FEWEST_CLIPS, MANY_CLIPS), SIGNIFICANCE)
+    least_gain = min(float(np.quantile(shuffled, 1 - level)) - chance, PLAIN_SKILL * (1 - chance))
     return ChanceTest(score, chance, score - chance > least_gain + 1e-9)

@@ -151,8 +151,8 @@ def standings_of(evidence: np.ndarray, training_events: Sequence[int], has_learn
     np.fill_diagonal(weights, 0)
     peers = (weights @ f + 0.5) / (weights.sum(axis=1) + 1)
     hits, misses = f * trials + BORROWED_EVENTS * peers, (1 - f) * trials + BORROWED_EVENTS * (1 - peers)
-    is_good = hits / (hits + misses) >= USABLE_F
-    is_usable = is_good & (betainc(hits, misses, USELESS_F) <= MOST_RISK) & (found > 0) & has_learned
+    is_good = np.minimum(f, hits / (hits + misses)) >= USABLE_F
+    is_usable = is_good & (betainc(hits, misses, USELESS_F) <= MOST_RISK) & has_learned
     is_weak = (trials >= FEWEST_TO_CONDEMN) & ~(is_good & has_learned)
     return [
         Standing.USABLE if usable else Standing.WEAK if weak else Standing.UNPROVEN

@@ -41,7 +41,8 @@ for (const example of document.querySelectorAll(".example")) {
   example.addEventListener("click", () => {
     for (const other of document.querySelectorAll("audio")) other.pause();
     audio.currentTime = 0;
-    audio.play();
+    // A quick click on the next one interrupts it.
+    audio.play().catch(() => {});
   });
   for (const change of ["play", "pause"]) {
     audio.addEventListener(change, () => example.classList.toggle("playing", !audio.paused));

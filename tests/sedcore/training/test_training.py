@@ -11,7 +11,7 @@ from sedcore.datasets.corpus import read_corpus
 from sedcore.labels.read import read_labels
 from sedcore.labels.table import LabelKind
 from sedcore.labels.write import write_labels
-from sedcore.models.model import Model
+from sedcore.models.model import Features, Model
 from sedcore.training.job import plan_training
 from sedcore.training.loop import Fit, read_ahead
 from sedcore.training.recipes.load import load_recipe
@@ -157,7 +157,7 @@ def test_two_trainings_never_hold_one_card(tmp_path):
 @pytest.mark.gpu
 def test_a_model_trained_on_cuda_runs_on_the_cpu(corpus, tmp_path):
     train(plan(corpus, tmp_path / "work"), tmp_path / "model", device="cuda")
-    features = [torch.randn(200, 64) * 10]
+    features = [Features((torch.randn(200, 64) * 10).numpy(), 0)]
     outputs = [
         Model.load(tmp_path / "model", device=name).frame_outputs(features) for name in ("cpu", "cuda")
     ]

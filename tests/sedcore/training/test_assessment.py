@@ -1,0 +1,73 @@
+"""The verdict on each class, and what a confidence means."""
+
+from collections import Counter
+
+import numpy as np
+import pytest
+from sklearn.calibration import calibration_curve
+
+from sedcore.labels.table import ClipLabels, Event, LabelKind
+from sedcore.training.assessment import assess, fit_calibration, match
+
+
+def held_out(rng, count, label, chance_of):
+    """Clips with one detection each, which is right with a chance that depends on its raw confidence."""
+    scores = rng.uniform(0.05, 0.95, count)
+    are_right = rng.random(count) < chance_of(scores)
+    found = {f"{label}{i}": ClipLabels.timed([Event(1, 2, label, score)]) for i, score in enumerate(scores)}
+    return {
+        name: ClipLabels.timed(found[name].events[:right])
+        for name, right in zip(found, are_right.tolist(), strict=True)
+    }, found
+
+
+@pytest.mark.parametrize("kind", list(LabelKind))
+def test_an_overconfident_model_is_calibrated_from_any_kind_of_label(kind):
+    rng = np.random.default_rng(0)
+    (true, found), fresh = (held_out(rng, count, "owl", lambda score: score**3) for count in (600, 4000))
+    calibration = fit_calibration(
+        match({name: own.reduced_to(kind) for name, own in true.items()}, found, 0), ["owl"]
+    )
+    test = match(*fresh, 0)
+    confidences = np.array([calibration.confidence(event) for event in test.detections])
+    observed, claimed = calibration_curve(test.are_right, confidences, n_bins=5)
+    assert np.abs(observed - claimed).max() < 0.07
+    kept = np.array(test.are_right)[confidences >= calibration.thresholds(0.6).by_class["owl"]]
+    assert 0.54 < kept.mean() < 0.68
+
+
+def test_classes_that_cannot_give_a_precision_are_told_apart_from_those_with_little_evidence():
+    rng, true, found = np.random.default_rng(0), {}, {}
+    for label, count, chance in [("sure", 80, 0.99), ("poor", 80, 0.3), ("rare", 2, 1)]:
+        own = held_out(rng, count, label, lambda _, chance=chance: chance)
+        true, found = true | own[0], found | own[1]
+    picked = fit_calibration(match(true, found, 0), ["poor", "rare", "silent", "sure"]).thresholds(0.9)
+    assert (picked.unreachable, picked.unproven) == (["poor"], ["rare", "silent"])
+    assert [label for label, least in picked.by_class.items() if least <= 1] == ["sure"]
+
+
+def test_a_class_is_usable_only_on_evidence_and_its_confusions_are_named():
+    taken_for = {
+        "good": ["good"] * 20,
+        "fine": ["fine"] * 12,
+        "twin": ["good", "twin", "other"] * 3,
+        "rare": ["rare"],
+    }
+    pairs = [(label, other) for label, others in taken_for.items() for other in others]
+    true, found = (
+        {str(i): ClipLabels.timed([Event(1, 2, pair[side], 0.9)]) for i, pair in enumerate(pairs)}
+        for side in (0, 1)
+    )
+    classes, trained_on = [*taken_for, "other", "old"], Counter(good=200, fine=100, twin=100, rare=2, other=5)
+    verdict = assess(match(true, found, 0), classes, trained_on, has_learned=True)
+    assert [own.standing for own in verdict.values()] == [
+        "usable",
+        "usable",
+        "weak",
+        "unproven",
+        "unproven",
+        "inherited",
+    ]
+    assert verdict["twin"].confused_with == {"good": 3, "other": 3} and verdict["good"].right == 20
+    unlearned = assess(match(true, found, 0), classes, trained_on, has_learned=False)
+    assert "usable" not in [own.standing for own in unlearned.values()]

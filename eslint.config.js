@@ -7,6 +7,4 @@ export default defineConfig(
   js.configs.recommended,
   { rules: { eqeqeq: "error", "no-var": "error", "prefer-const": "error" } },
   { files: ["seqsed/**/*.js", "sedcore/**/*.js"], languageOptions: { globals: globals.browser } },
-  // Inlined into reports as a classic script, where it cannot import.
-  { files: ["seqsed/reports/templates/page.js"], languageOptions: { sourceType: "script" } },
 );

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 from sedcore.base.errors import InputError, SeqsedError
 
 if TYPE_CHECKING:
-    from seqsed.api.functions import Detector, evaluate, load, read_labels, train, write_labels
+    from seqsed.api.functions import Detector, evaluate, load, read_labels, summarise, train, write_labels
 
 __all__ = [
     "Detector",
@@ -14,6 +14,7 @@ __all__ = [
     "evaluate",
     "load",
     "read_labels",
+    "summarise",
     "train",
     "write_labels",
 ]

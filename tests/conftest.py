@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import contextmanager
 from itertools import batched
 from pathlib import Path
 
@@ -13,7 +14,7 @@ import pytest
 import torch
 from click.testing import CliRunner
 from hypothesis import settings
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
 from sedcore.audio.find import find_audio
 from sedcore.base.errors import InputError, SeqsedError
@@ -108,6 +109,41 @@ def browser():
         pytest.skip("Chromium is not on PATH")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=chromium)
+
+
+@contextmanager
+def served(verb, *options):
+    """A command that prints its address and then serves. Yields that, and its process."""
+    command = [COMMAND, verb, "--port=0", *options]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            yield server.stdout.readline().strip(), server
+        finally:
+            server.terminate()
+
+
+@pytest.fixture
+def opened(browser):
+    """Opens pages. A script error on one fails the test that opened it."""
+    context, faults = browser.new_context(viewport={"width": 1366, "height": 768}), []
+    context.on("weberror", lambda fault: faults.append(fault.error.message))
+
+    def open_page(address):
+        page = context.new_page()
+        page.goto(address)
+        expect(page.locator("#name")).not_to_be_empty()
+        return page
+
+    yield open_page
+    context.close()
+    assert not faults
+
+
+def press(page, *keys):
+    for key in keys:
+        if key.startswith("/"):
+            page.keyboard.type(key)
+        page.keyboard.press("Enter" if key.startswith("/") else key)
 
 
 def mix_here(events, scenes, out, settings, shard=1000):

@@ -12,7 +12,7 @@ from sedcore.labels.table import LabelKind
 from sedcore.labels.write import write_labels
 
 CLIPS, VISITED, LISTENING_MS = 10_000, 25, 500
-SHOWN = "document.querySelector('#picture').naturalWidth && document.querySelector('#name').textContent"
+SHOWN = "document.querySelector('[aria-busy=false] > img') && document.querySelector('#name').textContent"
 # Timed inside the page, so that the driver's round trips do not count.
 PRESS = f"""async key => {{
   const state = () => key === '=' ? document.querySelector('.handle') : {SHOWN};

@@ -42,8 +42,8 @@ class Decoder(Protocol):
 
     def seek(self, seconds: float) -> None: ...
 
-    def blocks(self) -> Iterator[np.ndarray]:
-        """float32 samples, shape (samples, channels)."""
+    def blocks(self, size: int = BLOCK_VALUES) -> Iterator[np.ndarray]:
+        """float32 samples, shape (samples, channels), about `size` values at a time."""
 
 
 class _Sndfile:
@@ -75,12 +75,12 @@ class _Sndfile:
             for done in range(0, self._position, BLOCK_VALUES):
                 self._file.read(min(BLOCK_VALUES, self._position - done), "int16")
 
-    def blocks(self) -> Iterator[np.ndarray]:
+    def blocks(self, size: int = BLOCK_VALUES) -> Iterator[np.ndarray]:
         left = self._file.frames - self._position
         # numpy turns 16-bit samples into floats several times faster than libsndfile does.
         dtype = "int16" if self._file.subtype == "PCM_16" else "float32"
         while left:
-            block = self._file.read(BLOCK_VALUES // self._file.channels, dtype, always_2d=True)
+            block = self._file.read(max(1, size // self._file.channels), dtype, always_2d=True)
             if not len(block):
                 raise TruncatedError
             left -= len(block)
@@ -111,12 +111,12 @@ class _Chain:
     def seek(self, seconds: float) -> None:
         self._wanted = seconds
 
-    def blocks(self) -> Iterator[np.ndarray]:
+    def blocks(self, size: int = BLOCK_VALUES) -> Iterator[np.ndarray]:
         early = self._wanted
         for link, length in zip(self._decoders(), self._lengths, strict=True):
             if early < length:
                 link.seek(max(0.0, early))
-                yield from link.blocks()
+                yield from link.blocks(size)
             early -= length
 
 
@@ -143,12 +143,14 @@ class _Ffmpeg:
         return self._declared if 0 < self._declared < seconds < self._declared + PADDING_SECONDS else seconds
 
     def seek(self, seconds: float) -> None:
-        self._wanted = seconds
+        has_moved, self._wanted = self._wanted > 0, seconds
         if seconds > PADDING_SECONDS:
             # A frame needs the ones before it to decode well.
             self._container.seek(round(1e6 * (self._start + seconds - PADDING_SECONDS)))
+        elif has_moved:
+            self._container.seek(0)
 
-    def blocks(self) -> Iterator[np.ndarray]:
+    def blocks(self, size: int = BLOCK_VALUES) -> Iterator[np.ndarray]:
         import av
 
         converters, reached = dict[tuple[str, str, int], Any](), None
@@ -162,7 +164,7 @@ class _Ffmpeg:
             for converted in converters[form].resample(frame):
                 samples = converted.to_ndarray()[:, max(0, round((self._wanted - reached) * self.rate)) :]
                 reached += converted.samples / self.rate
-                if held and (len(held) >= 256 or len(held[-1]) != len(samples)):
+                if held and (len(held) * held[-1].size >= size or len(held[-1]) != len(samples)):
                     yield np.concatenate(held, axis=1).T
                     held = []
                 held.append(samples)

@@ -3,6 +3,7 @@
 import os
 import struct
 import zlib
+from collections.abc import Iterator
 from typing import BinaryIO
 
 # Tags and padding after the audio, which are in no chunk, take less than this.
@@ -24,18 +25,26 @@ class TruncatedError(DamagedError):
         super().__init__("is truncated: it ends before its header says it should")
 
 
-def wav_runs_on(file: BinaryIO) -> bool:
-    """Whether audio follows the length in a WAV's header, as when the recorder lost power."""
-    size, place = os.fstat(file.fileno()).st_size, 12
+def wav_chunks(file: BinaryIO) -> Iterator[tuple[bytes, int]]:
+    """Each chunk's name and length, with the file at the start of its content."""
+    place = 12
     for _ in range(MOST_CHUNKS):
         file.seek(place)
         if len(header := file.read(8)) < 8:
-            return False
+            return
         name, length = struct.unpack("<4sI", header)
-        end, place = place + 8 + length, place + 8 + length + length % 2
+        yield name, length
+        place += 8 + length + length % 2
+
+
+def wav_runs_on(file: BinaryIO) -> bool:
+    """Whether audio follows the length in a WAV's header, as when the recorder lost power."""
+    size = os.fstat(file.fileno()).st_size
+    for name, length in wav_chunks(file):
         if name == b"data":
+            end = file.tell() + length
             has_more = end < size - (TRAILER_BYTES if length else 0)
-            return has_more and not any(_is_chunk(file, at, size) for at in {end, place})
+            return has_more and not any(_is_chunk(file, at, size) for at in {end, end + length % 2})
     return False
 
 

@@ -171,6 +171,13 @@ class Guard:
                 write_bytes(real_path(path), content, durable=durable)
         return list(filter(None, objections.values()))
 
+    def remove_unchanged(self, paths: Iterable[Path]) -> None:
+        """Delete those that are an earlier run's results, as seqsed wrote them. No option widens that."""
+        for path in filter(Path.is_file, paths):
+            record, file = self._located(path)
+            if record.lists(file, file_digest(path)) and _node(path) not in self._input_nodes:
+                path.unlink()
+
     def record(self, digests: Mapping[Path, str]) -> None:
         new: dict[Record, dict[Path, str]] = {}
         for path, digest in digests.items():

@@ -54,8 +54,12 @@ def _fetched(name: str, revision: str | None) -> Path:
         if not Path(name).is_dir():
             raise InputError(f"{name}: the encoder's folder is not there")
         return Path(name)
-    from huggingface_hub import snapshot_download
+    from huggingface_hub import snapshot_download, try_to_load_from_cache
 
+    if revision and isinstance(
+        weights := try_to_load_from_cache(name, "model.safetensors", revision=revision), str
+    ):
+        return Path(weights).parent
     with library_errors(name, "an encoder's folder, or its name on the Hugging Face hub"):
         return Path(snapshot_download(name, revision=revision, allow_patterns=list(FILES)))
 

@@ -16,6 +16,7 @@ from seqsed.api.detector import Detector
 from seqsed.api.frames import Labels, StrPath, frame_of, perform, warn
 from seqsed.operations import convert
 from seqsed.operations import evaluate as evaluation
+from seqsed.operations import summarise as summary
 from seqsed.operations.base.fields import Computes, ReadsLabels
 from seqsed.storage.saved_model import SavedModel
 
@@ -113,6 +114,34 @@ def evaluate(
         >>> seqsed.evaluate("strong.tsv", model.detect("audio"))["event"]["micro"]["f"]
     """
     return perform(evaluation, **locals())
+
+
+def summarise(
+    detections: Labels,
+    audio: StrPath,
+    *,
+    by: str | Sequence[str] = ("site", "day", "hour"),
+    min_confidence: float | dict[str, float] = 0,
+    shift: float = 0,
+) -> pd.DataFrame:
+    """Count events, with zeros and with the hours recorded.
+
+    Args:
+        detections: A path or a DataFrame of timed events.
+        audio: The folder of recordings. Each one's own folder is its site.
+        by: Any of "site", "month", "day" and "hour".
+        min_confidence: As for `Detector.detect`.
+        shift: Hours to add to the recorders' clocks.
+
+    Returns:
+        A row for each group and class: the columns of `by`, `event_label`, `events` and `hours_recorded`.
+
+    Example:
+        >>> seqsed.summarise(model.detect("card"), "card", by=["site", "hour"])
+    """
+    result = perform(summary, **locals())
+    warn(result.skipped)
+    return pd.DataFrame(result.rows, columns=result.header)
 
 
 def read_labels(

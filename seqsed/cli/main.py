@@ -6,7 +6,7 @@ import sys
 import click
 
 from sedcore.base.errors import InputError, SeqsedError
-from seqsed.cli import data, detecting, label, research, service, training
+from seqsed.cli import data, detecting, field, pages, research, service, training
 from seqsed.environment import set_defaults
 
 
@@ -19,7 +19,7 @@ def seqsed() -> None:
     """
 
 
-for module in (training, detecting, label, data, research, service):
+for module in (training, detecting, pages, field, data, research, service):
     for command in vars(module).values():
         if isinstance(command, click.Command) and command not in service.models.commands.values():
             seqsed.add_command(command)

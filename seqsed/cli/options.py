@@ -53,10 +53,8 @@ recipe = option("recipe", default="auto")
 seed = option("seed", type=int)
 sources = path("sources", "FILE")
 unlabelled = path("unlabelled", "AUDIO", multiple=True)
-transfer = takes(
-    click.option("--from", "from_model", type=PATH, metavar="MODEL", help=HELP["from_model"]),
-    option("encoder", "NAME_OR_FOLDER"),
-)
+from_model = click.option("--from", "from_model", type=PATH, metavar="MODEL", help=HELP["from_model"])
+transfer = takes(from_model, option("encoder", "NAME_OR_FOLDER"))
 training = takes(max_minutes, seed, changes, device, cluster)
 
 

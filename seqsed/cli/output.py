@@ -22,15 +22,19 @@ COLUMNS = {
 }
 
 
+def _cell(row: dict[str, float], key: str) -> str:
+    if row.get("reference") == 0 and key not in ("f", "precision"):
+        return "-"
+    return format(row[key], ".2f" if key.endswith("rate") else ".1%")
+
+
 def _table(title: str, rows: dict[str, dict[str, float]]) -> None:
     width = max(map(len, [title, *rows]))
     shown = {heading: key for heading, key in COLUMNS.items() if any(key in row for row in rows.values())}
     click.echo(title.ljust(width) + "".join(heading.rjust(max(8, len(heading) + 2)) for heading in shown))
     for name, row in rows.items():
         cells = (
-            format(row[key], ".2f" if key.endswith("rate") else ".1%").rjust(max(8, len(heading) + 2))
-            for heading, key in shown.items()
-            if key in row
+            _cell(row, key).rjust(max(8, len(heading) + 2)) for heading, key in shown.items() if key in row
         )
         click.echo(name.ljust(width) + "".join(cells))
 
@@ -38,7 +42,7 @@ def _table(title: str, rows: dict[str, dict[str, float]]) -> None:
 def print_scores(scores: dict[str, Any], *, by_class: bool = False) -> None:
     measures = [measure for measure in ("segment", "event", "tagging") if measure in scores]
     averages = {f"{m}, {average}": scores[m][average] for m in measures for average in ("micro", "macro")}
-    _table(f"{scores['files']} files", averages)
+    _table(f"{scores['files']} file{'s' * (scores['files'] != 1)}", averages)
     for name, rate in scores.get("sequence", {}).items():
         click.echo(f"{name.replace('_', ' ')}: {rate:.1%}")
     if "segment" in scores:

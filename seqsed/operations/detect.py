@@ -11,6 +11,7 @@ from sedcore.audio.find import find_all_audio
 from sedcore.audio.sharding import file_shards
 from sedcore.audio.source import AudioSource
 from sedcore.base.errors import InputError
+from sedcore.base.files import cache_key
 from sedcore.base.outputs import Guard, is_stream, real_path
 from sedcore.labels.names import ARRAY_NAME
 from sedcore.labels.table import Format, confident
@@ -134,7 +135,7 @@ def run(plan: Plan, executor: Executor, observer: Observer) -> Outcome:
         calls = sharded("Detect", batch.run, shards, device=request.device, scores=scores)
         outcome = batch.outcome(recordings, pending, executor.complete(calls, step.update))
         outcome.table = confident(outcome.table, plan.selection.thresholds)
-        if outcome.results or not batch.inbox:
+        if outcome.results or outcome.notices or not batch.inbox:
             outcome.skipped += _write(plan, outcome)
         batch.close()
         events = sum(len(outcome.table[name].events) for name in outcome.new)
@@ -146,12 +147,20 @@ def run(plan: Plan, executor: Executor, observer: Observer) -> Outcome:
 
 def _write(plan: Plan, outcome: Outcome) -> list[str]:
     """Returns why each file that somebody has edited was left as it is."""
-    kept = plan.destination.write(plan.files(outcome.results)) if plan.destination else []
-    if (report := plan.request.report) and (outcome.new or outcome.skipped or not report.is_file()):
+    kept = plan.destination.write(plan.files(outcome.results)) if plan.destination and outcome.results else []
+    if report := plan.request.report:
+        _write_report(plan, outcome, report)
+    return kept
+
+
+def _write_report(plan: Plan, outcome: Outcome, report: Path) -> None:
+    """The page ends with a key of what it shows, so that an idle inbox need not draw it again."""
+    counts = [(name, len(labels.events)) for name, labels in outcome.table.items()]
+    ending = f"<!-- {cache_key(counts, plan.selection.thresholds, outcome.notices)} -->\n".encode()
+    if outcome.new or not (report.is_file() and report.read_bytes().endswith(ending)):
         from seqsed.reports.detections import detections_page
 
         seconds = {name: result.seconds for name, result in outcome.results.items()}
-        audio, rate = outcome.audio, plan.batch.sample_rate
-        page = detections_page(outcome.table, seconds, audio, rate, outcome.skipped, outcome.drift)
-        plan.guard.write(report, page)
-    return kept
+        audio, rate, folder = outcome.audio, plan.batch.sample_rate, report.absolute().parent
+        page = detections_page(outcome.table, seconds, audio, rate, outcome.notices, outcome.drift, folder)
+        plan.guard.write(report, page + ending)

@@ -11,6 +11,7 @@ from seqsed.reports.html import data_uri
 
 TRUE_COLOUR, FOUND_COLOUR = "#c2410c", "#1d4ed8"
 SHOWN_RANGE_DB = 60
+LONGEST_NAME = 18
 
 
 def figure_uri(figure: Figure, image_format: str) -> str:
@@ -19,6 +20,10 @@ def figure_uri(figure: Figure, image_format: str) -> str:
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
         figure.savefig(content, format=image_format)
     return data_uri(f"image/{'svg+xml' if image_format == 'svg' else image_format}", content.getvalue())
+
+
+def shortened(name: str) -> str:
+    return name if len(name) <= LONGEST_NAME else name[: LONGEST_NAME - 1] + "…"
 
 
 def draw_events(axes: Axes, found: ClipLabels, reference: ClipLabels | None = None) -> None:
@@ -31,8 +36,7 @@ def draw_events(axes: Axes, found: ClipLabels, reference: ClipLabels | None = No
         for row, label in enumerate(labels):
             bars = [(event.onset, event.offset - event.onset) for event in events if event.label == label]
             axes.broken_barh(bars, (row + shift, height), color=colour, linewidth=0.3)
-    short = [label if len(label) <= 18 else label[:17] + "…" for label in labels]
-    axes.set_yticks(range(len(labels)), short, size=8.5, parse_math=False)
+    axes.set_yticks(range(len(labels)), list(map(shortened, labels)), size=8.5, parse_math=False)
     axes.set_ylim(max(1, len(labels)) - 0.4, -0.6)
     axes.grid(axis="x", color="#e5e7eb")
     axes.set_axisbelow(True)

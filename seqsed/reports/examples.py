@@ -1,4 +1,4 @@
-"""Events as small pictures that play, for pages that hold their own audio."""
+"""Events as small pictures that open in the viewer, for pages that hold their own audio."""
 
 from collections.abc import Sequence
 from datetime import timedelta
@@ -16,7 +16,9 @@ from seqsed.reports.spectrogram import spectrogram_jpeg
 LONGEST_SECONDS = 4.0
 # On each side of an event: so many times its length, within these limits in seconds.
 CONTEXT_SHARE, CONTEXT_SECONDS = 2, (0.1, 0.4)
-WIDTH, HEIGHT = 200, 80
+WIDTH, HEIGHT = 400, 128
+# Audio of a higher rate than this is slowed down so many times, as in viewer.js.
+ULTRASONIC_RATE, TIME_EXPANSION = 96_000, 10
 
 
 def clock_time(seconds: float) -> str:
@@ -25,28 +27,35 @@ def clock_time(seconds: float) -> str:
 
 def spread[T](items: Sequence[T], count: int) -> list[T]:
     """Up to `count` of them, evenly from the first to the last."""
-    return [
-        items[index] for index in np.linspace(0, len(items) - 1, min(count, len(items))).round().astype(int)
-    ]
+    places = np.linspace(0, len(items) - 1, min(count, len(items)))
+    return [items[index] for index in places.round().astype(int)]
 
 
 def examples_of(events: Sequence[tuple[str, Path, Event]], sample_rate: int) -> list[dict[str, Any]]:
     """For `examples.html`, from each event with its recording's name and file. A file may be gone."""
-    examples = []
+    examples, slowdown = [], TIME_EXPANSION if sample_rate > ULTRASONIC_RATE else 1
     for name, path, event in events:
         context = float(np.clip(CONTEXT_SHARE * (event.offset - event.onset), *CONTEXT_SECONDS))
         start = max(0.0, event.onset - context)
-        length = min(LONGEST_SECONDS, event.offset + context - start)
+        length = min(LONGEST_SECONDS / slowdown**0.5, event.offset + context - start)
         with collected([]):
             samples = read_audio(path, sample_rate=sample_rate, start=start, max_seconds=length)
-            length = len(samples) / sample_rate
+            end = start + len(samples) / sample_rate
             examples.append(
                 {
-                    "place": f"{name}, {clock_time(event.onset)}",
-                    "confidence": event.confidence,
-                    "span": ((event.onset - start) / length, min(1, (event.offset - start) / length)),
-                    "picture": data_uri("image/jpeg", spectrogram_jpeg(samples, sample_rate, WIDTH, HEIGHT)),
-                    "sound": playable(samples, sample_rate),
+                    "name": name,
+                    "event": event,
+                    "time": clock_time(event.onset),
+                    "span": [min(1, (time - start) / (end - start)) for time in event[:2]],
+                    "facts": {
+                        "start": start,
+                        "end": end,
+                        "topHz": sample_rate / 2,
+                        "slowdown": slowdown,
+                        "event": event[:3],
+                    },
+                    "picture": data_uri("image/jpeg", spectrogram_jpeg(samples, WIDTH, HEIGHT)),
+                    "sound": playable(samples, sample_rate / slowdown),
                 }
             )
     return examples

@@ -16,6 +16,9 @@ TEMPLATES = jinja2.Environment(
 )
 TEMPLATES.filters["percent"] = lambda fraction: f"{100 * fraction:.1f}%"
 TEMPLATES.filters["rate"] = lambda rate: f"{rate:.2f}"
+TEMPLATES.filters["counted"] = lambda count, noun: (
+    f"{count:,} {noun}{'' if count == 1 else 'es' if noun[-1] == 's' else 's'}"
+)
 TEMPLATES.globals["nothing"] = NOTHING
 
 
@@ -23,11 +26,15 @@ def render_page(template: str, **values: Any) -> bytes:
     return TEMPLATES.get_template(template).render(values).encode()
 
 
-def playable(samples: np.ndarray, sample_rate: int) -> str:
+def audible(samples: np.ndarray, sample_rate: float, player_rate: int) -> np.ndarray:
+    """Loud, and at a rate that browsers play. A `sample_rate` under the true one slows the sound down."""
+    resampled = soxr.resample(samples, sample_rate, player_rate)
+    return 0.9 * resampled / np.abs(resampled).max(initial=1e-6)
+
+
+def playable(samples: np.ndarray, sample_rate: float) -> str:
     """A sound as a data URI."""
-    resampled = soxr.resample(samples, sample_rate, PLAYER_RATE)
-    loud = 0.9 * resampled / np.abs(resampled).max(initial=1e-6)
-    return data_uri("audio/mpeg", encoded(loud, PLAYER_RATE, "MP3"))
+    return data_uri("audio/mpeg", encoded(audible(samples, sample_rate, PLAYER_RATE), PLAYER_RATE, "MP3"))
 
 
 def data_uri(media_type: str, content: bytes) -> str:

@@ -4,22 +4,21 @@ import random
 import threading
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated, NamedTuple, Self
 
 from filelock import FileLock
 from pydantic import AfterValidator, BaseModel, Field, model_validator
+from rapidfuzz.distance import Indel
 
 from sedcore.audio.find import find_audio, name_of
 from sedcore.base.errors import InputError
 from sedcore.base.files import cache_key, read_json, write_json
 from sedcore.labels.checks import MOST_LABELS, label_key
-from sedcore.labels.formats.tiers import TIER_SUFFIXES
-from sedcore.labels.sheets import WORKBOOK_SUFFIXES
 from sedcore.labels.table import ClipLabels, Event, LabelKind
-from seqsed.storage.table_file import TableFile
+from seqsed.storage.table_file import TableFile, check_is_table
 
 LONGEST_NAME = 100
 
@@ -36,7 +35,7 @@ type Seconds = Annotated[float, Field(ge=0, le=1e6), AfterValidator(lambda secon
 
 
 class Answer(BaseModel):
-    """A clip's labels: no `sequence` if it has none yet, and `times` for each if a boundary was moved."""
+    """A clip's labels: no `sequence` if it has none yet, and `times` for each if it is timed."""
 
     sequence: Annotated[list[ClassName], Field(max_length=MOST_LABELS)] | None = None
     times: list[tuple[Seconds, Seconds]] | None = None
@@ -49,11 +48,34 @@ class Answer(BaseModel):
             raise ValueError("times must follow the sequence, with an onset before an offset for each label")
         return self
 
+    def order(self) -> ClipLabels | None:
+        return None if self.sequence is None else ClipLabels(LabelKind.SEQUENCE, tokens=tuple(self.sequence))
+
+    def timed(self) -> ClipLabels | None:
+        events = [
+            Event(*span, label) for span, label in zip(self.times or (), self.sequence or (), strict=False)
+        ]
+        return ClipLabels.timed(events) if events else None
+
+    def renamed(self, label: str, to: str | None) -> Answer:
+        kept = {
+            index: to if to and own == label else own
+            for index, own in enumerate(self.sequence or ())
+            if to or own != label
+        }
+        times = [self.times[index] for index in kept] if self.times and kept else None
+        return Answer.model_construct(sequence=list(kept.values()), times=times)
+
+
+class Change(NamedTuple):
+    name: str
+    before: object
+    after: Answer
+
 
 class Project:
     def __init__(self, audio: Path, labels: Path) -> None:
-        if labels.suffix.lower() in {".json", ".jams", *TIER_SUFFIXES, *WORKBOOK_SUFFIXES} or labels.is_dir():
-            raise InputError(f"{labels}: labelling needs a table, such as labels.tsv")
+        check_is_table(labels, "labelling")
         self.audio, self.paths = audio, find_audio(audio)
         self.sequences = TableFile(labels, LabelKind.SEQUENCE, self.paths)
         self.timed = TableFile(labels.with_stem(f"{labels.stem}-timed"), LabelKind.TIMED, self.paths)
@@ -69,6 +91,8 @@ class Project:
         # Exists once it is known that the table's blank rows mean "no events".
         self._settled_file = labels.with_name(f".{labels.name}.settled")
         self._unsettled = set() if self._settled_file.exists() else self._blank_rows()
+        self._agreed: object = None
+        self._last_rename: tuple[list[str], list[Change]] | None = None
 
     @contextmanager
     def _alone(self) -> Iterator[None]:
@@ -84,20 +108,86 @@ class Project:
             return Answer.model_construct(sequence=list(timed.labels), times=times)
         return Answer.model_construct(sequence=list(order.tokens) if order else None, times=None)
 
-    def change(self, name: str, before: object, after: Answer) -> bool:
-        """Save `after`. False, with no change, if someone else has moved the clip on from `before`."""
+    def change(self, changes: Sequence[Change]) -> bool:
+        """Save them all. False, with no change, if someone else has moved a clip on from its `before`."""
         with self._alone():
-            if (now := self.answer(name).model_dump(mode="json")) != before:
-                return now == after.model_dump(mode="json")
-            tokens = tuple(after.sequence or ())
-            order = None if after.sequence is None else ClipLabels(LabelKind.SEQUENCE, tokens=tokens)
-            events = [Event(*span, label) for span, label in zip(after.times or (), tokens, strict=False)]
-            self.timed.save(name, ClipLabels.timed(events) if events else None)
-            self.sequences.save(name, order)
-            self._unsettled.discard(name)
+            for name, before, after in changes:
+                if self.answer(name).model_dump(mode="json") not in (before, after.model_dump(mode="json")):
+                    return False
+            timed = {name: after.timed() for name, _, after in changes}
+            self.timed.save(timed)
+            # Events that start together have one order in a timed table, and must have it in both.
+            self.sequences.save(
+                {
+                    n: own.reduced_to(LabelKind.SEQUENCE) if (own := timed[n]) else after.order()
+                    for n, _, after in changes
+                }
+            )
+            self._unsettled -= {change.name for change in changes}
             if not self._unsettled:
                 self._settled_file.touch()
         return True
+
+    def follow_hand_edits(self) -> None:
+        """Where a timed clip's two tables disagree, the one that was saved last is right."""
+        with self._alone():
+            if (stamps := (self.sequences.stamp(), self.timed.stamp())) == self._agreed:
+                return
+            orders = self.labelled()
+            differing = {
+                n: own
+                for n, own in self.timed_clips().items()
+                if n in orders and own.labels != orders[n].tokens
+            }
+            if differing and self.timed.path.stat().st_mtime_ns > self.sequences.path.stat().st_mtime_ns:
+                self.sequences.save(
+                    {name: own.reduced_to(LabelKind.SEQUENCE) for name, own in differing.items()}
+                )
+            elif differing:
+                retimed = {name: _retimed(own, orders[name].tokens) for name, own in differing.items()}
+                old = TableFile(
+                    self.timed.path.with_stem(f"{self.timed.path.stem}-old"), LabelKind.TIMED, self.paths
+                )
+                old.save({name: differing[name] for name in retimed if not retimed[name]})
+                self.timed.save(retimed)
+            self._agreed = stamps
+
+    def timed_clips(self) -> dict[str, ClipLabels]:
+        with self._threads:
+            return {
+                n: own
+                for n, own in self.timed.table.items()
+                if own.events and not own.has_unknown_time and n in self.paths
+            }
+
+    def rename_class(self, label: str, to: str | None) -> int:
+        """Rename a class, merge it into another, or with None remove it. Returns how many clips change."""
+        with self._alone():
+            classes, changes = self.add_classes([]), []
+            to = to and next((c for c in classes if c != label and label_key(c) == label_key(to)), to)
+            for name in self.sequences.table.keys() | self.timed.table.keys():
+                if label in ((before := self.answer(name)).sequence or ()):
+                    changes.append(Change(name, before.model_dump(mode="json"), before.renamed(label, to)))
+            self.change(changes)
+            # A new name takes the old one's place, and so its key.
+            renamed = [to if c == label else c for c in classes if c != label or (to and to not in classes)]
+            write_json(self._class_file, renamed)
+            self._last_rename = classes, changes
+        return len(changes)
+
+    def undo_rename(self) -> None:
+        with self._alone():
+            if not self._last_rename:
+                raise InputError("No class has been renamed, merged or removed since the server started.")
+            classes, changes = self._last_rename
+            back = [
+                Change(name, after.model_dump(mode="json"), Answer.model_validate(before))
+                for name, before, after in changes
+            ]
+            if not self.change(back):
+                raise InputError("Some of those clips have changed since, so it cannot be undone.")
+            write_json(self._class_file, classes)
+            self._last_rename = None
 
     def _blank_rows(self) -> set[str]:
         return {name for name, labels in self.labelled().items() if not labels.tokens}
@@ -130,3 +220,16 @@ class Project:
             if new := [name for name in names if name not in known and label_key(name) not in keys]:
                 write_json(self._class_file, known + new)
         return known + new
+
+
+def _retimed(timed: ClipLabels, tokens: Sequence[str]) -> ClipLabels | None:
+    """The times with these labels, if each label is one of the events, or stands in the place of one."""
+    places = list(range(len(tokens)))
+    if len(tokens) != len(timed.events):
+        matched = Indel.editops(timed.labels, tokens).as_matching_blocks()
+        places = [block.a + step for block in matched for step in range(block.size)]
+    if not tokens or len(places) < len(tokens):
+        return None
+    return ClipLabels.timed(
+        timed.events[place]._replace(label=token) for place, token in zip(places, tokens, strict=True)
+    )

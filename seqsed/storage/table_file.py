@@ -1,7 +1,7 @@
 """A label table on disk that is edited one clip at a time. All its other lines stay as they are."""
 
 import codecs
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,11 +10,31 @@ from sedcore.base.files import read_document, write_bytes
 from sedcore.base.outputs import real_path
 from sedcore.labels.formats.columns import COLUMN_NAMES, TIMED_COLUMNS, is_header, may_be_header
 from sedcore.labels.formats.lists import LIST_COLUMNS, TO_DO, list_cell, separation_doubt, unmistakable
+from sedcore.labels.formats.records import records_of
 from sedcore.labels.formats.tables import name_reader, settled, table_of
+from sedcore.labels.formats.tiers import TIER_SUFFIXES
+from sedcore.labels.formats.times import TIME, seconds_of
 from sedcore.labels.names import Loose, matched, meanings
-from sedcore.labels.sheets import Row, as_text, join_line, parse_sheet
+from sedcore.labels.sheets import WORKBOOK_SUFFIXES, Row, as_text, column_key, join_line, parse_sheet
 from sedcore.labels.table import ClipLabels, LabelKind, LabelTable
 from sedcore.labels.write import csv_encoding, file_cell, format_seconds
+
+
+class UneditableError(InputError):
+    """Trying the same edit again will not help."""
+
+
+def check_is_table(path: Path, work: str) -> None:
+    if path.suffix.lower() in {".json", ".jams", *TIER_SUFFIXES, *WORKBOOK_SUFFIXES} or path.is_dir():
+        raise InputError(f"{path}: {work} needs a table, such as labels.tsv")
+
+
+def _comparable(cells: Sequence[str]) -> tuple[float | str, ...]:
+    """The cells of a timed row start with two times, which may be written in many ways."""
+    times = (
+        [seconds_of(cell) if TIME.fullmatch(cell) else cell for cell in cells[:2]] if len(cells) > 1 else []
+    )
+    return (*times, *cells[len(times) :])
 
 
 class TableFile:
@@ -23,9 +43,12 @@ class TableFile:
     The caller keeps other writers out while it saves.
     """
 
-    def __init__(self, path: Path, kind: LabelKind, audio: Collection[str] = ()) -> None:
+    def __init__(
+        self, path: Path, kind: LabelKind, audio: Collection[str] = (), *, with_status: bool = False
+    ) -> None:
         self.path, self.kind, self._audio = path, kind, audio
         self._wanted = ["filename", *(TIMED_COLUMNS if kind is LabelKind.TIMED else [LIST_COLUMNS[kind]])]
+        self._wanted += ["status"] if with_status else []
         self._is_csv = path.suffix.lower() == ".csv"
         self._stamp: object = "never read"
         self._table: LabelTable = {}
@@ -33,12 +56,12 @@ class TableFile:
     @property
     def table(self) -> LabelTable:
         """As on disk now, whoever wrote it."""
-        if (stamp := self._stamp_now()) != self._stamp:
+        if (stamp := self.stamp()) != self._stamp:
             self._load()
             self._stamp = stamp
         return self._table
 
-    def _stamp_now(self) -> object:
+    def stamp(self) -> object:
         status = self.path.stat() if self.path.exists() else None
         return status and (status.st_ino, status.st_size, status.st_mtime_ns)
 
@@ -47,11 +70,13 @@ class TableFile:
         text, encoding = read_document(self.path) if raw else ("", "")
         text = text if text.strip() else join_line(self._wanted, "," if self._is_csv else "\t")
         sheet = settled(parse_sheet(text, str(self.path), COLUMN_NAMES, is_header, may_be_header), None)
+        if "status" in self._wanted and "status" in (keys := list(map(column_key, sheet.header))):
+            sheet = replace(sheet, columns=sheet.columns | {"status": keys.index("status")})
         is_other_kind = ("onset" in sheet.columns) != (self.kind is LabelKind.TIMED)
         if is_other_kind or not set(self._wanted) <= set(sheet.columns) or "last_label" in sheet.columns:
             raise InputError(
                 f"{self.path}: is not a table of {self.kind} labels, with the columns "
-                f"{' and '.join(self._wanted)}; choose another file, or see seqsed convert"
+                f"{', '.join(self._wanted)}; choose another file, or see seqsed convert"
             )
         self._sheet, self._table = sheet, matched(table_of(sheet, Loose(), None), self._audio)
         has_mark = raw.startswith(codecs.BOM_UTF8)
@@ -71,29 +96,41 @@ class TableFile:
                 whole = "\n".join(line or "" for line in self._lines[place : place + count])
                 self._lines[place : place + count] = [whole, *[None] * (count - 1)]
 
-    def save(self, name: str, labels: ClipLabels | None) -> None:
-        """With None, the clip has no labels any more. A row that holds anything else stays, as one to do."""
-        if self.table.get(name) == labels:
+    def save(self, changes: Mapping[str, ClipLabels | None]) -> None:
+        """With None, a clip has no labels any more. A row that holds anything else stays, as one to do."""
+        if not (changes := {name: own for name, own in changes.items() if self.table.get(name) != own}):
             return
+        for name in changes.keys() & self._table.keys():
+            if self._table[name].has_unknown_time and "status" not in self._wanted:
+                raise UneditableError(
+                    f"{self._table[name].origin}: has a status; edit it by hand, or in seqsed review"
+                )
         # If the write fails, the next look reads the file again.
         self._stamp = "in doubt"
-        rows = self._rows.setdefault(name, {})
-        first, places = next(iter(rows.values()), None), iter(list(rows))
-        named = first[self._sheet.columns["filename"]] if first else file_cell(name)
-        for values in self._values(labels) if labels else ():
+        for name, labels in changes.items():
+            self._edit(name, labels)
+        self._write()
+
+    def _edit(self, name: str, labels: ClipLabels | None) -> None:
+        rows, columns = self._rows.setdefault(name, {}), [self._sheet.columns[c] for c in self._wanted]
+        first = next(iter(rows.values()), None)
+        named = first[columns[0]] if first else file_cell(name)
+        # A row that still holds stays as it is, with its notes.
+        wanted = {_comparable(values): values for values in self._values(labels)} if labels else {}
+        held = {place: _comparable([row[c] for c in columns[1:]]) for place, row in rows.items()}
+        places = iter([p for p in rows if not (self._lines[p] and wanted.pop(held[p], None))])
+        for values in wanted.values():
             if (place := next(places, len(self._lines))) == len(self._lines):
                 self._lines.append(None)
                 rows[place] = Row("", list(first.cells) if first else [])
             self._fill(place, rows[place], [named, *values])
-        edited = {self._sheet.columns[column] for column in self._wanted}
         for place in places:
             self._fill_to_do(place, rows[place])
-            if not any(cell for index, cell in enumerate(rows[place].cells) if index not in edited):
+            if not any(cell for index, cell in enumerate(rows[place].cells) if index not in columns):
                 self._lines[place] = None
         self._table.pop(name, None)
         if labels:
             self._table[name] = labels
-        self._write()
 
     def mark_to_do(self, names: Iterable[str]) -> None:
         """Say in these clips' rows that nobody has listened to them yet."""
@@ -107,7 +144,16 @@ class TableFile:
     def _values(self, labels: ClipLabels) -> Iterable[list[str]]:
         if self.kind is not LabelKind.TIMED:
             return [unmistakable([list_cell(labels.tokens)])]
-        return ([*map(format_seconds, event[:2]), as_text(event.label)] for event in labels.events)
+        rows = []
+        for _, onset, offset, label, _, *status in records_of({"": labels}, self.kind):
+            cells = [
+                format_seconds(onset),
+                format_seconds(offset),
+                as_text(label or ""),
+                "".join(filter(None, status)),
+            ]
+            rows.append(cells[: len(self._wanted) - 1])
+        return rows
 
     def _fill(self, place: int, row: Row, values: Iterable[str]) -> None:
         row.cells = [row[index] for index in range(self._sheet.width)]
@@ -117,7 +163,8 @@ class TableFile:
         self._lines[place] = join_line(written, self._sheet.separator)
 
     def _fill_to_do(self, place: int, row: Row) -> None:
-        self._fill(place, row, [row[self._sheet.columns["filename"]], *[""] * (len(self._wanted) - 2), TO_DO])
+        cells = [TO_DO if column.startswith("event_") else "" for column in self._wanted[1:]]
+        self._fill(place, row, [row[self._sheet.columns["filename"]], *cells])
 
     def _settle_doubts(self) -> None:
         """A new class can make an old row look like a slip, as `car` and `horn` do to `car horn`."""
@@ -139,4 +186,4 @@ class TableFile:
                 f"{self.path}: its encoding has no '{text[error.start]}'; save the file as UTF-8"
             ) from None
         write_bytes(real_path(self.path), content)
-        self._stamp = self._stamp_now()
+        self._stamp = self.stamp()

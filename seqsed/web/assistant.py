@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from sedcore.alignment.recordings import whole_features
-from sedcore.base.errors import InputError
+from sedcore.base.errors import InputError, collected
 from sedcore.labels.checks import misfit
 from sedcore.labels.table import ClipLabels, LabelKind
 from sedcore.models.model import Model
@@ -52,11 +52,18 @@ class Assistant:
         return fit if tokens == labels.tokens else None
 
     def judge(self, name: str, labels: ClipLabels | None) -> None:
-        """Work out an unlabelled clip's uncertainty, or a labelled one's fit. An unreadable one goes last."""
+        """Work out an unlabelled clip's uncertainty, or a labelled one's fit. An unreadable one goes last.
+
+        Labels that cannot be aligned at all, as those of an unknown class, fit worst.
+        """
         try:
-            if labels is None:
-                self.propose(name)
-            else:
-                self._fits[name] = labels.tokens, self.align(name, labels.tokens).confidence or 0
+            self._features(name)
         except InputError:
             self.uncertainties[name], self._fits[name] = -1, (labels.tokens if labels else (), 2)
+            return
+        if labels is None:
+            self.propose(name)
+            return
+        self._fits[name] = labels.tokens, 0
+        with collected([]):
+            self._fits[name] = labels.tokens, self.align(name, labels.tokens).confidence or 0

@@ -1,18 +1,17 @@
-"""Training on the labels so far, in a process of its own, and its progress for the page."""
+"""A page's training, in a process of its own, and its progress."""
 
 import json
 import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from importlib import import_module
 from typing import Any
 
-from sedcore.base.errors import InputError, SeqsedError
-from seqsed.operations import train
+from sedcore.base.errors import SeqsedError
 from seqsed.operations.base import Observer, perform
-from seqsed.web.queue import Queue
 
 STOP_SECONDS = 30
 
@@ -22,45 +21,41 @@ def _status(state: str, text: str, percent: int | None = None) -> dict[str, Any]
 
 
 class Trainer:
-    def __init__(self, queue: Queue, request: train.Request) -> None:
-        self._queue, self._request = queue, request
+    def __init__(self) -> None:
         self._process: subprocess.Popen[bytes] | None = None
-        self._lock = threading.Lock()
+        self._lock, self._is_cancelled = threading.Lock(), False
         self.status = _status("idle", "")
 
-    def start(self) -> None:
-        project = self._queue.project
-        if not any(labels.tokens for labels in project.labelled().values()):
-            raise InputError("Label some sounds first.")
-        if project.unsettled():
-            raise InputError("First say, above, what the blank rows mean.")
-        files = [file.path for file in (project.sequences, project.timed) if file.path.exists()]
-        request = json.dumps(dict(self._request) | {"labels": files}, default=str)
+    def start(self, operations: Mapping[str, Mapping[str, Any]], on_done: Callable[[], str]) -> None:
+        """Run each operation with its options, unless some are running. `on_done` says what came of them."""
         with self._lock:
             if self.status["state"] != "running":
-                self.status = _status("running", "Starting")
-                command = [sys.executable, "-P", "-m", __name__, request]
+                self.status, self._is_cancelled = _status("running", "Starting"), False
+                command = [sys.executable, "-P", "-m", __name__, json.dumps(operations, default=str)]
                 self._process = subprocess.Popen(command, stdout=subprocess.PIPE)
-                threading.Thread(target=self._follow, args=[self._process], daemon=True).start()
+                threading.Thread(target=self._follow, args=[self._process, on_done], daemon=True).start()
 
-    def _follow(self, process: subprocess.Popen[bytes]) -> None:
+    def _follow(self, process: subprocess.Popen[bytes], on_done: Callable[[], str]) -> None:
         cause = "see the terminal"
-        for line in process.stdout or ():
-            status = json.loads(line) if line.startswith(b'{"state"') else self.status
-            if status["state"] == "failed":
-                cause = status["text"]
-            else:
-                self.status = status
+        with process:
+            for line in process.stdout or ():
+                status = json.loads(line) if line.startswith(b'{"state"') else self.status
+                if status["state"] == "failed":
+                    cause = status["text"]
+                else:
+                    self.status = status
         try:
-            if process.wait():
+            if process.returncode:
                 raise SeqsedError(cause)
-            self._queue.use_model(self._request.out)
-            self.status = _status("done", f"Now using {self._request.out}")
+            self.status = _status("done", on_done())
         except SeqsedError as error:
-            self.status = _status("failed", f"Training failed: {error}")
+            failure = _status("failed", f"Training failed: {error}")
+            self.status = _status("idle", "Training was cancelled") if self._is_cancelled else failure
 
-    def stop(self) -> None:
+    def cancel(self) -> None:
+        """The next training takes up what this one had finished."""
         if self._process and self._process.poll() is None:
+            self._is_cancelled = True
             self._process.terminate()
             self._process.wait(STOP_SECONDS)
 
@@ -80,7 +75,8 @@ if __name__ == "__main__":
     # Unwind as on Ctrl-C, so that partial files go.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        perform(train, json.loads(sys.argv[1]), PageObserver())
+        for name, options in json.loads(sys.argv[1]).items():
+            perform(import_module(f"seqsed.operations.{name}"), options, PageObserver())
     except (SeqsedError, OSError, KeyboardInterrupt) as error:
         _send("failed", str(error) or "it was stopped")
         sys.exit(1)

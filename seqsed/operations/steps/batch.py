@@ -29,12 +29,13 @@ def inbox_record(out: Path) -> Path:
 class Outcome:
     """`table` and `results` cover all that the output lists, and `audio` the files that are still there.
 
-    The rest is about the files of this run.
+    `notices` say why any of those, old or new, gave no whole result. The rest is about the files of this run.
     """
 
     table: LabelTable
     results: dict[str, DetectionResult]
     audio: Mapping[str, Path]
+    notices: list[str]
     new: list[str]
     skipped: list[str]
     drift: list[Reading]
@@ -154,9 +155,9 @@ class Batch:
         readings = drift(training, Profile.of(judged)) if new and training else []
         results = {name: result for name in listed if (result := entries[name].result)}
         skipped = [notice for name in own if (notice := entries[name].notice)]
-        return Outcome(
-            {name: results[name].found for name in results}, results, paths, new, skipped, readings
-        )
+        table = {name: result.found for name, result in results.items()}
+        notices = [notice for name in listed if (notice := entries[name].notice)]
+        return Outcome(table, results, paths, notices, new, skipped, readings)
 
     def close(self) -> None:
         """Call once the output is written."""

@@ -1,3 +1,5 @@
+import { Viewer } from "./viewer.js";
+
 for (const clip of document.querySelectorAll(".clip")) {
   const audio = /** @type {HTMLAudioElement} */ (clip.querySelector("audio"));
   const panels = /** @type {HTMLElement} */ (clip.querySelector(".panels"));
@@ -36,25 +38,62 @@ for (const heading of /** @type {NodeListOf<HTMLTableCellElement>} */ (
   });
 }
 
-for (const example of document.querySelectorAll(".example")) {
-  const audio = /** @type {HTMLAudioElement} */ (example.querySelector("audio"));
-  example.addEventListener("click", () => {
-    for (const other of document.querySelectorAll("audio")) other.pause();
-    audio.currentTime = 0;
-    // A quick click on the next one interrupts it.
-    audio.play().catch(() => {});
-  });
-  for (const change of ["play", "pause"]) {
-    audio.addEventListener(change, () => example.classList.toggle("playing", !audio.paused));
-  }
+/** @param {string} id */
+const part = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
+const viewer = new Viewer(part("viewer"));
+const linked = /** @type {HTMLAudioElement} */ (part("linked"));
+
+/** @param {string} caption */
+function dock(caption) {
+  for (const other of document.querySelectorAll("audio")) other.pause();
+  viewer.show(null);
+  document.querySelector(".playing")?.classList.remove("playing");
+  part("caption").textContent = caption;
+  part("trouble").textContent = "";
+  part("dock").hidden = !caption;
 }
 
-for (const timeline of /** @type {NodeListOf<HTMLElement>} */ (document.querySelectorAll(".timeline"))) {
-  /** @type {string[]} */
-  const places = JSON.parse(/** @type {string} */ (timeline.dataset.places));
-  const place = /** @type {HTMLElement} */ (document.getElementById("place"));
-  timeline.addEventListener("pointerover", ({ target }) => {
-    if (!(target instanceof SVGElement) || !target.dataset.n) return;
-    place.textContent = `${target.dataset.n} from ${places[Number(target.getAttribute("x"))]}`;
+/** @param {HTMLElement} example */
+function playExample(example) {
+  /** @type {{ start: number, end: number, topHz: number, slowdown: number, event: [number, number, string] }} */
+  const { start, end, topHz, slowdown, event } = JSON.parse(example.dataset.facts ?? "");
+  const [picture, url] = [/** @type {HTMLImageElement} */ (example.querySelector("img")).src, example.dataset.sound ?? ""];
+  const whole = { start, end, low: 0, high: topHz };
+  dock(`${event[2]}: ${example.title}`);
+  example.classList.add("playing");
+  part("viewer").hidden = false;
+  viewer.show({ whole, picture: async () => ({ url: picture, view: whole }), sound: () => ({ url, start, end, slowdown }) });
+  viewer.mark([{ onset: event[0], offset: event[1], label: event[2] }]);
+  viewer.play();
+}
+
+/**
+ * The page holds only a sample of many events. The browser plays the others from their files.
+ * @param {SVGElement} mark
+ * @param {string | undefined} link
+ */
+function playLinked(mark, link) {
+  const [onset, offset] = (mark.dataset.span ?? "").split(",").map(Number);
+  dock(mark.textContent);
+  part("viewer").hidden = true;
+  linked.src = `${link}#t=${Math.max(0, onset - 0.2)},${offset + 0.2}`;
+  linked.play().catch((error) => {
+    if (error.name !== "AbortError") part("trouble").textContent = "Its file has moved, or the browser cannot play it; use seqsed review.";
   });
 }
+
+addEventListener("click", ({ target }) => {
+  if (!(target instanceof Element)) return;
+  const mark = /** @type {SVGElement | null} */ (target.closest(".timeline rect"));
+  const example = mark ? document.getElementById(mark.dataset.example ?? "") : target.closest(".example");
+  if (example instanceof HTMLElement) playExample(example);
+  else if (mark) playLinked(mark, JSON.parse(mark.closest("div")?.dataset.links ?? "")[mark.dataset.name ?? ""]);
+  else if (target.id === "close") dock("");
+});
+
+addEventListener("keydown", (event) => {
+  const action = viewer.action(event);
+  if (part("dock").hidden || !(action || event.key === "Escape")) return;
+  event.preventDefault();
+  (action ?? (() => dock("")))();
+});

@@ -1,58 +1,25 @@
-// Calls to the server, and the saving of answers, which survives its absence.
-
-/**
- * What server.py sends and takes.
- * @typedef {[label: string, count: number]} Class
- * @typedef {[onset: number, offset: number]} Span
- * @typedef {[onset: number, offset: number, label: string, confidence: number | null]} Proposed
- * @typedef {{ sequence: string[] | null, times: Span[] | null }} Answer
- * @typedef {{ times: Span[], fit: number }} Aligned
- * @typedef {{ seconds: number, proposal: Proposed[] | null }} Facts
- */
-
-/**
- * @typedef {object} Status
- * @property {string} file
- * @property {string} project
- * @property {number} unsettled How many blank rows may be still to do.
- * @property {number} clips
- * @property {number} labelled
- * @property {Class[]} classes
- * @property {number} model How many have been loaded, so it changes with each new one.
- * @property {number} unranked
- * @property {[name: string, doubtOrFit: number | null][]} queue
- * @property {{ state: "idle" | "running" | "done" | "failed", text: string, percent: number | null }} training
- */
-
-/**
- * The reply of each route, by method and path.
- * @typedef {object} Replies
- * @property {{ status: Status, clip: Facts, picture: Blob, sound: Blob, answer: Answer }} GET
- * @property {{ answer: { saved: boolean, answer: Answer } }} PUT
- * @property {{ align: Aligned, skip: null, classes: string, settle: null, train: null }} POST
- */
-
-/** @typedef {{ project: string, name: string, before: Answer, after: Answer, added: string | null }} Change */
+// Calls to the server, and the saving of changes, which survives its absence.
 
 const RETRY_MS = 1000;
-const STORED = "unsaved";
 
 export class Refusal extends Error {
   // Whether the same request may succeed later.
   isPassing = false;
 }
 
+/** @type {(path: string, query: Record<string, string | number>) => string} */
+export const address = (path, query) =>
+  `api/${path}?${new URLSearchParams(Object.entries(query).map(([name, value]) => [name, String(value)]))}`;
+
 /**
- * @template {keyof Replies[Method] & string} Path
- * @template {keyof Replies} [Method="GET"]
- * @param {Path} path
- * @param {Record<string, string>} [query]
- * @param {Method} [method]
+ * @param {string} path
+ * @param {Record<string, string | number>} [query]
+ * @param {"GET" | "PUT" | "POST"} [method]
  * @param {object} [body]
- * @returns {Promise<Replies[Method][Path]>}
+ * @returns {Promise<any>} JSON, or else a Blob.
  */
-export async function call(path, query = {}, method = /** @type {Method} */ ("GET"), body = undefined) {
-  const response = await fetch(`api/${path}?${new URLSearchParams(query)}`, {
+export async function call(path, query = {}, method = "GET", body = undefined) {
+  const response = await fetch(address(path, query), {
     method,
     headers: { "Content-Type": "application/json" },
     body: body && JSON.stringify(body),
@@ -64,23 +31,38 @@ export async function call(path, query = {}, method = /** @type {Method} */ ("GE
   throw response.status < 500 ? Object.assign(new Refusal(message), { isPassing: !!content.retry }) : new Error(message);
 }
 
-// Changes go to the server one at a time, in order. Until then they are kept where a reload finds them.
+/** @param {unknown} error */
+export const causeOf = (error) => (error instanceof TypeError ? "The server does not answer." : /** @type {Error} */ (error).message);
+
+/**
+ * @template Answer
+ * @typedef {{ project: string, name: string, before: Answer, after: Answer, added: string | null }} Change
+ */
+
+/**
+ * Changes go to the server one at a time, in order. Until then they are kept where a reload finds them.
+ * @template Answer
+ */
 export class Saver {
-  /** @type {Change[]} */
-  pending = JSON.parse(sessionStorage.getItem(STORED) ?? "[]");
   project = "";
   trouble = "";
-  /** @type {Map<string, string>} By clip, the labels that could not be saved, and why. */
+  /** @type {Map<string, string>} By name, what could not be saved, and why. */
   setAside = new Map();
-  #sending = false;
+  /** @type {Promise<void> | null} */
+  #sending = null;
 
   /**
-   * @param {() => void} onChange
-   * @param {(name: string, answer: Answer) => void} onOverruled
+   * @param {object} page
+   * @param {string} page.stored Its key in the session's storage.
+   * @param {(change: Change<Answer>) => string} page.describe
+   * @param {(answer: Answer, label: string) => Answer | null} [page.append] Null if no label can be appended.
+   * @param {() => void} page.onChange
+   * @param {(name: string, answer: Answer) => void} page.onOverruled
    */
-  constructor(onChange, onOverruled) {
-    this.onChange = onChange;
-    this.onOverruled = onOverruled;
+  constructor(page) {
+    this.page = page;
+    /** @type {Change<Answer>[]} */
+    this.pending = JSON.parse(sessionStorage.getItem(page.stored) ?? "[]");
     addEventListener("beforeunload", (event) => this.trouble && event.preventDefault());
   }
 
@@ -100,10 +82,14 @@ export class Saver {
     return this.pending.findLast((change) => change.name === name && change.project === this.project)?.after;
   }
 
-  async send() {
+  /** Resolves once nothing is left to save. */
+  send() {
     this.#report();
-    if (this.#sending) return;
-    this.#sending = true;
+    if (this.pending.length) this.#sending ??= this.#sendAll();
+    return this.#sending;
+  }
+
+  async #sendAll() {
     while (this.pending.length) {
       const change = this.pending[0];
       const { project = "", name, before, after } = change;
@@ -114,20 +100,19 @@ export class Saver {
         else this.#rebase(name, answer);
       } catch (error) {
         if (error instanceof Refusal && !error.isPassing) {
-          const labels = after.sequence ? after.sequence.join(", ") || "no events" : "no labels";
-          this.setAside.set(name, `Not saved: ${name} (${labels}). ${error.message}`);
+          this.setAside.set(name, `Not saved: ${this.page.describe(change)}. ${error.message}`);
           this.pending.shift();
           this.trouble = "";
           this.#report();
           continue;
         }
-        this.trouble = error instanceof TypeError ? "the server does not answer" : /** @type {Error} */ (error).message;
+        this.trouble = causeOf(error).replace(/\.$/, "");
         this.#report();
         await new Promise((resolve) => setTimeout(resolve, RETRY_MS));
       }
       this.#report();
     }
-    this.#sending = false;
+    this.#sending = null;
   }
 
   /**
@@ -136,17 +121,17 @@ export class Saver {
    * @param {Answer} answer
    */
   #rebase(name, answer) {
-    this.pending = this.pending.filter((change) => change.name !== name || change.added !== null);
-    for (const change of this.pending) {
-      if (change.name !== name || change.added === null) continue;
-      change.before = answer;
-      answer = change.after = { sequence: [...(answer.sequence ?? []), change.added], times: null };
-    }
-    this.onOverruled(name, answer);
+    this.pending = this.pending.filter((change) => {
+      if (change.name !== name) return true;
+      const after = change.added !== null && this.page.append?.(answer, change.added);
+      if (after) [change.before, change.after, answer] = [answer, after, after];
+      return after;
+    });
+    this.page.onOverruled(name, answer);
   }
 
   #report() {
-    sessionStorage.setItem(STORED, JSON.stringify(this.pending));
-    this.onChange();
+    sessionStorage.setItem(this.page.stored, JSON.stringify(this.pending));
+    this.page.onChange();
   }
 }

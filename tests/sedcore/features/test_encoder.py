@@ -131,6 +131,7 @@ def test_a_missing_extra_and_a_failed_download_are_named(monkeypatch, tmp_path):
 
 
 def test_nothing_that_downloads_is_loaded_without_the_option(tiny_model, corpus):
-    program = f"import sys, seqsed; seqsed.load(r'{tiny_model}').detect(r'{corpus}/test/audio'); print(*sys.modules)"
+    detecting = f"seqsed.load(r'{tiny_model}').detect(r'{corpus}/test/audio')"
+    program = f"import sys, seqsed; {detecting}; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
     assert "torch" in loaded and not {"transformers", "huggingface_hub"} & set(loaded)

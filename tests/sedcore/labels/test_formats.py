@@ -199,10 +199,10 @@ def test_detect_writes_tracks_and_a_page_that_plays(tiny_model, corpus, browser,
     page.goto((tmp_path / "found.html").as_uri())
     assert page.inner_text(".tiles b") == str(len(events))
     assert hostile in page.locator(".timeline a").all_inner_texts() and not page.locator("img[src=x]").count()
-    page.locator(".timeline rect").first.hover()
-    assert "test_000" in page.inner_text("#place")
-    page.locator(".example").first.click()
-    page.wait_for_function("() => document.querySelector('audio').currentTime > 0")
+    assert page.locator(".timeline rect").count() == len(events)
+    (mark := page.locator(".timeline rect").first).dispatch_event("click")
+    assert page.inner_text("#caption").endswith(mark.text_content()) and "test_000" in mark.text_content()
+    page.wait_for_function("() => document.querySelector('#viewer audio').currentTime > 0")
 
 
 def test_a_tracks_slips_are_mended_or_named(tmp_path):

@@ -44,7 +44,8 @@ def table(folder, rows, name="labels.csv"):
 
 
 def test_each_status_is_read_in_any_case(tmp_path):
-    rows = "a.wav,1,2,owl,Confirmed\na.wav,3,4,owl,ABSENT\na.wav,5,9,,checked\nb.wav,1,2,owl,\nb.wav,3,4,,unsure\n"
+    rows = "a.wav,1,2,owl,Confirmed\na.wav,3,4,owl,ABSENT\na.wav,5,9,,checked\n"
+    rows += "b.wav,1,2,owl,\nb.wav,3,4,,unsure\n"
     read = read_labels(table(tmp_path, rows + "c.wav,,,owl,absent\n"))
     assert read["a.wav"].is_partial and not read["b.wav"].is_partial
     assert read["a.wav"].events == read["b.wav"].events == (Event(1, 2, "owl"),)

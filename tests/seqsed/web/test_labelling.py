@@ -1,12 +1,14 @@
 """`seqsed label`, in a real browser, and the files that it edits."""
 
+import io
+import os
 import shutil
-import subprocess
-from contextlib import contextmanager
 
 import httpx
+import numpy as np
 import pytest
-from conftest import COMMAND, SET_TINY, eventually, seqsed
+import soundfile
+from conftest import SET_TINY, eventually, press, seqsed, served
 from hypothesis import given
 from hypothesis import strategies as st
 from playwright.sync_api import expect
@@ -14,7 +16,7 @@ from strategies import labels as label_names
 
 from sedcore.base.errors import InputError
 from sedcore.labels.read import read_labels
-from sedcore.labels.table import ClipLabels, LabelKind
+from sedcore.labels.table import ClipLabels, Event, LabelKind
 from sedcore.models.card import read_card
 from seqsed.storage.label_project import Project
 from seqsed.storage.table_file import TableFile
@@ -26,38 +28,8 @@ def order(*tokens):
     return ClipLabels(LabelKind.SEQUENCE, tokens=tokens)
 
 
-@contextmanager
-def serving(audio, labels, *options, env=None):
-    command = [COMMAND, "label", audio, "--labels", labels, "--port=0", *options]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=env) as server:
-        try:
-            yield server.stdout.readline().strip(), server
-        finally:
-            server.terminate()
-
-
-@pytest.fixture
-def opened(browser):
-    """Opens pages. A script error on one fails the test that opened it."""
-    context, faults = browser.new_context(viewport={"width": 1366, "height": 768}), []
-    context.on("weberror", lambda fault: faults.append(fault.error.message))
-
-    def open_page(address):
-        page = context.new_page()
-        page.goto(address)
-        expect(page.locator("#name")).not_to_be_empty()
-        return page
-
-    yield open_page
-    context.close()
-    assert not faults
-
-
-def press(page, *keys):
-    for key in keys:
-        if key.startswith("/"):
-            page.keyboard.type(key)
-        page.keyboard.press("Enter" if key.startswith("/") else key)
+def serving(audio, labels, *options):
+    return served("label", audio, "--labels", labels, *options)
 
 
 def saved(path, name, *tokens):
@@ -80,7 +52,7 @@ def test_any_edits_leave_the_other_lines_and_cells_alone(tmp_path_factory, edits
     path.write_bytes(f"{kept}y{separator}own.wav{separator}dog{separator}faint".encode())
     file, expected = TableFile(path, LabelKind.SEQUENCE), read_labels(path)
     for name, tokens in [*edits, ("own.wav", ["owl"])]:
-        file.save(name, None if tokens is None else order(*tokens))
+        file.save({name: None if tokens is None else order(*tokens)})
         expected = {n: c for n, c in expected.items() if n != name} | (
             {} if tokens is None else {name: order(*tokens)}
         )
@@ -90,7 +62,7 @@ def test_any_edits_leave_the_other_lines_and_cells_alone(tmp_path_factory, edits
 
 def test_a_table_of_another_kind_is_not_touched(corpus):
     with pytest.raises(InputError, match="not a table of sequence labels"):
-        TableFile(corpus / "test/weak.tsv", LabelKind.SEQUENCE).save("a.wav", order("dog"))
+        TableFile(corpus / "test/weak.tsv", LabelKind.SEQUENCE).save({"a.wav": order("dog")})
 
 
 def test_labelling_by_keyboard_survives_a_reload_a_second_tab_and_a_killed_server(corpus, opened, tmp_path):
@@ -101,9 +73,12 @@ def test_labelling_by_keyboard_survives_a_reload_a_second_tab_and_a_killed_serve
     with serving(audio, labels) as (address, server):
         page = opened(address)
         first = page.inner_text("#name")
-        press(page, "ArrowUp", "ArrowDown", "/dog", f"/{HOSTILE}", "1", "2", "Backspace", "/DOG", "Delete")
+        press(page, "ArrowUp", "ArrowDown", "/dog", f"/{HOSTILE}")
+        expect(page.locator("#note")).to_contain_text("Its key is 2")
+        assert not labels.exists()
+        press(page, "/dog", "2", "1", "2", "Backspace", "/DOG", "Delete")
         assert saved(labels, first, "dog", HOSTILE, "dog")
-        expect(page.locator("#clock")).not_to_contain_text("0.0 /")
+        expect(page.locator(".viewer-clock")).not_to_contain_text("0:00.0 /")
         page.reload()
         expect(page.locator("#sequence .chip")).to_have_text(["dog", HOSTILE, "dog"])
         assert not page.locator("img[src=x], i").count()
@@ -131,7 +106,8 @@ def test_a_next_clip_that_fails_to_load_is_reported_and_tried_again(corpus, open
         page = opened(address)
         first = page.inner_text("#name")
         page.route(
-            "**/api/sound*", lambda route: route.continue_() if first in route.request.url else route.abort()
+            "**/api/recording*",
+            lambda route: route.continue_() if first in route.request.url else route.abort(),
         )
         with page.expect_event("requestfailed"):
             page.reload()
@@ -170,7 +146,7 @@ def test_a_model_proposes_aligns_ranks_and_is_retrained(corpus, tiny_model, open
         aligned = httpx.post(f"{address}api/align", params={"name": name}, json={"sequence": proposed}).json()
         handle, stage = (
             page.locator(".handle.offset").first.bounding_box(),
-            page.locator("#stage").bounding_box(),
+            page.locator(".viewer-stage").bounding_box(),
         )
         page.mouse.move(handle["x"] + 6, handle["y"] + 80)
         page.mouse.down()
@@ -181,7 +157,7 @@ def test_a_model_proposes_aligns_ranks_and_is_retrained(corpus, tiny_model, open
         assert events[0][:2] == pytest.approx(
             (aligned["times"][0][0], aligned["times"][0][1] - 0.2), abs=0.01
         )
-        press(page, "1")
+        press(page, "-")
         eventually(lambda: not read_labels(timed))
         press(page, "Backspace")
         assert eventually(lambda: read_labels(timed))[name].events == events
@@ -192,10 +168,17 @@ def test_a_model_proposes_aligns_ranks_and_is_retrained(corpus, tiny_model, open
 
         doubts = [doubt for _, doubt in eventually(lambda: ranked("uncertain"))]
         assert doubts == sorted(doubts, reverse=True) and ranked("worst")[0][0] == wrong
+        httpx.post(f"{address}api/skip", params={"name": wrong, "order": "uncertain"})
+        assert ranked("worst")[0][0] == wrong
+        worth = {label for clip, _ in ranked("timing") for label in truth[clip].tokens}
+        assert len(worth | set(proposed)) >= 7
 
         page.get_by_text("Listened to, no events").click()
         press(page, "Shift+T")
         expect(page.locator("#trained")).to_be_visible()
+        press(page, "Shift+P")
+        expect(page.locator("#training")).to_have_text("Training was cancelled", timeout=30_000)
+        press(page, "Shift+T")
         expect(page.locator("#training")).to_contain_text("Now using", timeout=150_000)
         assert read_card(tmp_path / "labels-model").data.label_kinds == {"sequence": 40, "timed": 1}
         assert httpx.get(f"{address}api/status").json()["model"] == 2
@@ -228,10 +211,10 @@ def test_a_row_keeps_its_place_notes_name_and_encoding_while_it_has_no_label(tmp
     (path := tmp_path / "l.csv").write_bytes(text.encode("cp1252"))
     file = TableFile(path, LabelKind.SEQUENCE, ["a.wav", "b.wav", "c.wav"])
     for name in ("a.wav", "b.wav"):
-        file.save(name, None)
+        file.save({name: None})
     assert list(read_labels(path)) == ["c.wav"] and "loin" in path.read_text("cp1252")
     for name, label in [("b.wav", "fox"), ("a.wav", "owl")]:
-        file.save(name, order(label))
+        file.save({name: order(label)})
     assert path.read_bytes() == text.encode("cp1252")
 
 
@@ -241,7 +224,7 @@ def test_new_classes_never_make_the_table_ambiguous(tmp_path):
     )
     file = TableFile(path, LabelKind.SEQUENCE)
     for name, label in [("1.wav", "car"), ("2.wav", "horn"), ("3.wav", "rain"), ("4.wav", "(to do)")]:
-        file.save(name, order(label))
+        file.save({name: order(label)})
         assert read_labels(path) == file.table and file.table["0.wav"] == order("car horn")
 
 
@@ -253,7 +236,7 @@ def test_the_page_asks_about_blank_rows_undoes_only_its_clip_and_sets_a_lost_cha
         expect(page.locator("#blanks")).to_contain_text("4 rows with no labels")
         page.get_by_text("Still to do").click()
         expect(page.locator("#counted")).to_have_text("0 of 4 labelled")
-        press(page, "/car horn", "/car")
+        press(page, "/car horn", "/car", "1", "2")
         page.keyboard.type("/ho")
         press(page, "Tab")
         assert saved(labels, names[0], "car horn", "car", "car horn")
@@ -276,5 +259,91 @@ def test_the_page_asks_about_blank_rows_undoes_only_its_clip_and_sets_a_lost_cha
     with serving("other", other := workspace / "other.tsv", f"--port={httpx.URL(address).port}"):
         expect(page.locator("#aside")).to_contain_text("(car horn). The server now has another folder")
         expect(page.locator("#counted")).to_have_text("0 of 4 labelled")
-        press(page, "/owl")
+        press(page, "/owl", "1")
         assert saved(other, page.inner_text("#name"), "owl") and len(read_labels(other)) == 1
+
+
+def test_any_label_and_any_class_can_be_mended_by_keyboard(workspace, opened):
+    labels = workspace / "l.tsv"
+    labels.write_text(
+        "filename\tevent_sequence\nclip1.flac\towl,fox,owl\nclip2.flac\towel\nclip3.flac\tfox\n"
+    )
+    with serving("audio", labels) as (address, _):
+        page = opened(f"{address}#clip1.flac")
+        press(page, "Home", "1", ".", "2", ".", ".", "Delete")
+        assert saved(labels, "clip1.flac", "fox", "owel", "owl")
+        press(page, "Backspace", "Backspace", "Control+z", "Shift+Backspace")
+        assert saved(labels, "clip1.flac", "fox", "owl", "fox", "owl")
+        page.focus("#order")
+        press(page, "Escape", "Shift+G")
+        page.keyboard.type("OWEL\n")
+        expect(page.locator("#name")).to_have_text("clip2.flac")
+        before = labels.read_bytes()
+        for label, keys, expected in [("owel", "Owl\n", ("owl",)), ("fox", "\t\t\n", ("owel",))]:
+            press(page, "Shift+C")
+            page.select_option("#renamed", label)
+            page.focus("#new-name")
+            for key in keys:
+                page.keyboard.press({"\t": "Tab", "\n": "Enter"}.get(key, key))
+            expect(page.locator("#classes button")).to_have_count(2)
+            assert saved(labels, "clip2.flac", *expected) and label not in labels.read_text()
+            press(page, "Shift+U")
+            expect(page.locator("#classes button")).to_have_count(3)
+            assert labels.read_bytes() == before
+
+
+def test_events_are_drawn_moved_and_resized_late_in_a_long_ultrasonic_recording(opened, tmp_path):
+    rate, labels, timed = 250_000, tmp_path / "l.tsv", tmp_path / "l-timed.tsv"
+    samples = np.random.default_rng(0).integers(-30, 30, 64 * rate, np.int16)
+    samples[48 * rate : 49 * rate] = 9000 * np.sin(2 * np.pi * 60_000 * np.arange(rate) / rate)
+    soundfile.write(tmp_path / "bats.wav", samples, rate)
+
+    def events(*spans):
+        def match():
+            found = read_labels(timed)["bats.wav"].events if timed.exists() else ()
+            return [time for event in found for time in event[:2]] == pytest.approx(spans, abs=0.06)
+
+        return eventually(match, 20, 0.05)
+
+    with serving(tmp_path / "bats.wav", labels) as (address, _):
+        page = opened(address)
+        press(page, "/bat", "Shift+X", "Shift+W", "Shift+D", "Shift+D", "Shift+W")
+        expect(page.locator(".viewer-times")).to_contain_text("0:42")
+        stage = page.locator(".viewer-stage").bounding_box()
+
+        def drag(start, end, height):
+            page.mouse.move(stage["x"] + stage["width"] * (start - 40) / 16, stage["y"] + height)
+            page.mouse.down()
+            page.mouse.move(stage["x"] + stage["width"] * (end - 40) / 16, stage["y"] + height, steps=3)
+            page.mouse.up()
+
+        with page.expect_request("**/api/sound?*") as heard:
+            drag(48, 49, 100)
+        played, player_rate = soundfile.read(io.BytesIO(httpx.get(heard.value.url).content))
+        assert np.abs(np.fft.rfft(played)).argmax() * player_rate / len(played) == pytest.approx(6000, abs=5)
+        press(page, "1")
+        assert events(48, 49)
+        drag(49, 51, 100)
+        assert events(48, 51)
+        drag(50, 52, 8)
+        assert events(50, 53)
+        press(page, "Escape", "1")
+        expect(page.locator("#message")).to_contain_text("first drag over the sound")
+        drag(42, 43, 100)
+        press(page, "1", "]", "]", *["Shift+ArrowRight"] * 10)
+        assert events(42, 43.32, 50, 53) and saved(labels, "bats.wav", "bat", "bat")
+        expect(page.locator("#message")).to_be_empty()
+
+
+@pytest.mark.parametrize(
+    ("row", "kept"), [("owl,jay,owl", [0, 2, 4]), ("fox,owl", [2, 4]), ("owl,fox,jay,owl", [])]
+)
+def test_a_hand_edit_of_a_timed_clips_row_is_followed(workspace, row, kept):
+    events = ClipLabels.timed(Event(at, at + 1, label) for at, label in [(0, "owl"), (2, "fox"), (4, "owl")])
+    TableFile(workspace / "l-timed.tsv", LabelKind.TIMED).save({"clip1.flac": events})
+    os.utime("l-timed.tsv", (0, 0))
+    (workspace / "l.tsv").write_text(f"filename\tevent_sequence\nclip1.flac\t{row}\n")
+    (project := Project(workspace / "audio", workspace / "l.tsv")).follow_hand_edits()
+    answer = project.answer("clip1.flac")
+    assert answer.sequence == row.split(",") and [onset for onset, _ in answer.times or ()] == kept
+    assert kept or read_labels(workspace / "l-timed-old.tsv")["clip1.flac"] == events

@@ -12,7 +12,8 @@ from sedcore.features.extract import feature_blocks
 from sedcore.features.front_ends import FrontEnd
 from sedcore.labels.checks import misfit
 from sedcore.labels.table import LabelKind, LabelTable
-from sedcore.models.model import Features, Model
+from sedcore.models.event_model import Features
+from sedcore.models.model import Model
 
 
 def whole_features(model: Model, path: Path, seconds: float, channel: int | None = None) -> Features:

@@ -120,7 +120,7 @@ class _Chain:
             early -= length
 
 
-class _Ffmpeg:
+class FfmpegDecoder:
     def __init__(self, container: Any) -> None:
         self._container, self._stream = container, container.streams.audio[0]
         self.rate, self._wanted = self._stream.codec_context.sample_rate, 0.0
@@ -207,7 +207,7 @@ def _ffmpeg(path: Path, stack: ExitStack, **options: str) -> Decoder:
     container = stack.enter_context(av.open(f"file:{path}", container_options=options))
     if not container.streams.audio or not container.streams.audio[0].codec_context.sample_rate:
         raise InputError(f"{path}: holds no audio samples")
-    return _Ffmpeg(container)
+    return FfmpegDecoder(container)
 
 
 # Pages and labelling open one long file many times.

@@ -86,5 +86,6 @@ RUN = FolderKind("a run", "metrics.json", ("detections.tsv", "metrics.json", "re
 COMPARISON = FolderKind("a comparison", "comparison.json", ("comparison.json", "report.html"), RUN_PARTS)
 CLIPS = FolderKind("a set of clips", "clips.tsv", ("clips.tsv",))
 DATASET = FolderKind("a data set", ".downloads")
+HEARD = FolderKind("a set of live clips")
 TRACKS = FolderKind("a set of label files")
 SIGNED_KINDS = (REGISTRY, MODEL, CORPUS, RUN, COMPARISON, CLIPS, DATASET)

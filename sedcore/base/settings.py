@@ -32,7 +32,10 @@ def parse_as[M: BaseModel](kind: type[M], values: Any, source: str) -> M:
 
 def read_stored[M: BaseModel](kind: type[M], path: Path, newest_format: int) -> M:
     """A JSON file that users keep, and that names its `format_version`."""
-    values = parse_json(read_text(path), path)
+    return parse_stored(kind, parse_json(read_text(path), path), path, newest_format)
+
+
+def parse_stored[M: BaseModel](kind: type[M], values: Any, path: Path, newest_format: int) -> M:
     version = values.get("format_version") if isinstance(values, dict) else None
     if isinstance(version, int) and version > newest_format:
         raise InputError(f"{path}: format {version} is from a later seqsed; upgrade to open it")

@@ -1,12 +1,10 @@
-"""Cutting a long recording into overlapping excerpts, and joining their events again."""
+"""Cutting a long recording, or a stream, into overlapping excerpts."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
-
-from sedcore.labels.table import ClipLabels, Event, LabelKind
 
 
 class Place(NamedTuple):
@@ -29,54 +27,42 @@ class Place(NamedTuple):
         return slice(round(first), None if self.is_last else round(end))
 
 
+class Excerpter:
+    """Rows go in, in pieces of any size. Excerpts come out, whose cores tile them.
+
+    Each has `before` and `after` rows of context. It waits for `spare` more, so that the last is not short.
+    """
+
+    def __init__(self, core: int, before: int, after: int, spare: int = 0) -> None:
+        self.core, self.before, self.after, self.spare = core, before, after, spare
+        self._held: list[np.ndarray] = []
+        self._start = self._first = self._end = 0
+
+    def push(self, block: np.ndarray) -> Iterator[tuple[np.ndarray, Place]]:
+        self._held.append(block)
+        self._end += len(block)
+        while self._end > self._first + self.core + self.after + self.spare:
+            held, place = self._joined(), Place(self._start, self._first, self._first + self.core)
+            excerpt = held[: self._first + self.core + self.after - self._start]
+            self._first += self.core
+            start = max(0, self._first - self.before)
+            self._held, self._start = [held[start - self._start :]], start
+            yield excerpt, place
+
+    def finish(self) -> tuple[np.ndarray, Place]:
+        return self._joined(), Place(self._start, self._first)
+
+    def excerpts(self, blocks: Iterable[np.ndarray]) -> Iterator[tuple[np.ndarray, Place]]:
+        for block in blocks:
+            yield from self.push(block)
+        yield self.finish()
+
+    def _joined(self) -> np.ndarray:
+        return (
+            self._held[0] if len(self._held) == 1 else np.concatenate(self._held or [np.empty(0, np.float32)])
+        )
+
+
 def overlapping(blocks: Iterable[np.ndarray], core: int, margin: int) -> Iterator[tuple[np.ndarray, Place]]:
     """Excerpts whose cores tile the rows of `blocks`. A recording of about one core stays whole."""
-    held, start, first = np.empty(0), 0, 0
-    for block in blocks:
-        held = np.concatenate([held, block]) if len(held) else block
-        while start + len(held) > first + core + 2 * margin:
-            yield held[: first + core + margin - start], Place(start, first, first + core)
-            first += core
-            held, start = held[first - margin - start :], first - margin
-    yield held, Place(start, first)
-
-
-def stitch(parts: Sequence[tuple[Place, ClipLabels]]) -> ClipLabels:
-    """One recording's events from those of its excerpts, whose places are in seconds.
-
-    Events of one class that cross an edge from both sides become one. If only one side has such an
-    event, it is kept if most of it lies on that side.
-    """
-    if len(parts) == 1:
-        return parts[0][1]
-    events: list[Event] = []
-    crossing: dict[str, Event] = {}
-    for place, found in parts:
-        arriving, crossing = crossing, {}
-        for onset, offset, label, confidence in found.events:
-            event = Event(round(place.start + onset, 6), round(place.start + offset, 6), label, confidence)
-            if event.offset <= place.core_start or event.onset >= place.core_end:
-                continue
-            if event.onset < place.core_start:
-                if label in arriving:
-                    event = _joined(arriving.pop(label), event, place.core_start)
-                elif _centre(event) < place.core_start:
-                    continue
-            if event.offset > place.core_end:
-                crossing[label] = event
-            else:
-                events.append(event)
-        events += [event for event in arriving.values() if _centre(event) < place.core_start]
-    events.sort(key=lambda event: event[:3])
-    has_spikes = any(found.tokens for _, found in parts)
-    return ClipLabels(LabelKind.TIMED, tuple(events), tuple(e.label for e in events if has_spikes))
-
-
-def _centre(event: Event) -> float:
-    return (event.onset + event.offset) / 2
-
-
-def _joined(before: Event, after: Event, edge: float) -> Event:
-    share = (edge - before.onset) / (after.offset - before.onset)
-    confidence = share * (before.confidence or 0) + (1 - share) * (after.confidence or 0)
-    return Event(before.onset, after.offset, before.label, confidence)
+    return Excerpter(core, margin, margin, margin).excerpts(blocks)

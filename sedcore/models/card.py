@@ -89,7 +89,10 @@ def read_card(folder: Path, changes: Sequence[str] = ()) -> ModelCard:
     if not path.is_file():
         cause = f"not a model folder: it has no {CARD_FILE}" if folder.exists() else "no such folder"
         raise InputError(f"{folder}: {cause}")
-    card = read_stored(ModelCard, path, FORMAT_VERSION)
+    return with_changes(read_stored(ModelCard, path, FORMAT_VERSION), changes)
+
+
+def with_changes(card: ModelCard, changes: Sequence[str]) -> ModelCard:
     refuse([f"--set {c}: only decoder settings can change" for c in changes if not c.startswith("decoder.")])
     recipe = RecordedRecipe.parse(apply_changes(card.recipe.model_dump(), changes), "--set")
     return ModelCard.parse(dict(card, recipe=recipe), "--set") if changes else card

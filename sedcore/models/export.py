@@ -1,9 +1,12 @@
-"""A model as ONNX, from waveform to frame scores."""
+"""A model as ONNX: a graph from waveform to frame scores, and all that `ExportedModel` needs for events."""
 
+import base64
 import json
 import logging
 import warnings
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -11,23 +14,26 @@ from torch import Tensor, nn
 from sedcore.base.errors import InputError
 from sedcore.base.extras import import_extra
 from sedcore.base.outputs import Guard
+from sedcore.models.decoding.semi_markov import packed_scores
 from sedcore.models.model import Model
 
 EXAMPLE_FRAMES = 200
 
 
-class _WaveformToScores(nn.Module):
-    def __init__(self, model: Model) -> None:
+class _Step(nn.Module):
+    def __init__(self, model: Model, step: Callable[[Tensor], tuple[Tensor, ...]]) -> None:
         super().__init__()
-        self.model = model
+        self.model, self.step = model, step
 
-    def forward(self, waveform: Tensor) -> Tensor:
-        # Rounded as in the feature store, which is what the network learned from.
-        return self.model.frame_scores(self.model.network(self.model.front_end(waveform).half().float()))
+    def forward(self, values: Tensor) -> tuple[Tensor, ...]:
+        return self.step(values)
 
 
 def export_onnx(model: Model, path: Path, guard: Guard) -> None:
-    """The graph maps `waveform`, shape (clips, samples), to `scores`, shape (clips, frames, classes)."""
+    """The graph maps `waveform`, shape (clips, samples), to `scores`, shape (clips, frames, classes).
+
+    Its metadata holds the card, and its two halves, since detection fills silence and cuts windows between.
+    """
     guard.check(path)
     recipe = model.card.recipe
     if not (model.card.network.exports_to_onnx and all(own.exports_to_onnx for own in recipe.front_ends)):
@@ -35,14 +41,51 @@ def export_onnx(model: Model, path: Path, guard: Guard) -> None:
             f"only the auto recipe's models on log-mel features alone export; this is {recipe.name}"
         )
     import_extra("onnxscript", "onnx")
+    compose = import_extra("onnx.compose", "onnx")
+
+    def features(waveform: Tensor) -> tuple[Tensor, ...]:
+        # Rounded as in the feature store, which is what the network learned from.
+        return (model.front_end(waveform).half().float(),)
+
+    def scores(decibels: Tensor) -> tuple[Tensor, ...]:
+        output = model.network(decibels)
+        return model.frame_scores(output), packed_scores(
+            output.logits, model.decoder.get_buffer("log_priors")
+        )
+
+    waveform = torch.randn(2, EXAMPLE_FRAMES * model.clock.hop + 1)
+    front_end = _graph(_Step(model, features), waveform, "samples", ["waveform", "decibels"])
+    network = _graph(
+        _Step(model, scores), features(waveform)[0], "rows", ["rows_of_decibels", "scores", "packed"]
+    )
+    apart = compose.add_prefix(front_end, "front_end/", rename_inputs=False, rename_outputs=False)
+    graph = compose.merge_models(apart, network, [("decibels", "rows_of_decibels")], outputs=["scores"])
+    card = model.card.model_dump(mode="json")
+    card["data"]["suspected_label_noise"] = []
+    about = {
+        "classes": model.card.classes,
+        "sample_rate": model.clock.sample_rate,
+        "frame_seconds": model.clock.frame_seconds,
+        "card": card,
+        "durations": model.decoder.get_buffer("durations").tolist(),
+        "front_end": base64.b64encode(front_end.SerializeToString()).decode(),
+        "network": base64.b64encode(network.SerializeToString()).decode(),
+    }
+    for key, value in about.items():
+        graph.metadata_props.add(key=key, value=json.dumps(value))
+    guard.write(path, graph.SerializeToString())
+
+
+def _graph(step: _Step, example: Tensor, length: str, names: list[str]) -> Any:
+    """`names` are those of the input and the outputs, and `length` that of the input's second axis."""
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
         program = torch.onnx.export(
-            _WaveformToScores(model).eval(),
-            (torch.randn(2, EXAMPLE_FRAMES * model.clock.hop + 1),),
-            input_names=["waveform"],
-            output_names=["scores"],
-            dynamic_shapes=[{0: "clips", 1: "samples"}],
+            step.eval(),
+            (example,),
+            input_names=names[:1],
+            output_names=names[1:],
+            dynamic_shapes=[{0: "clips", 1: length}],
             dynamo=True,
             verbose=False,
         )
@@ -51,7 +94,4 @@ def export_onnx(model: Model, path: Path, guard: Guard) -> None:
     for node in graph.graph.node:
         # Stack traces, with paths of this machine.
         del node.metadata_props[:]
-    about = {"classes": model.card.classes, "sample_rate": model.clock.sample_rate}
-    for key, value in (about | {"frame_seconds": model.clock.frame_seconds}).items():
-        graph.metadata_props.add(key=key, value=json.dumps(value))
-    guard.write(path, graph.SerializeToString())
+    return graph

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from sedcore.audio.read import MonoStream
+from sedcore.audio.read import ToMono
 from sedcore.labels.table import ClipLabels
 from sedcore.models.card import ModelCard
 from sedcore.models.drift import BAND_GROUPS, DetectionResult
@@ -15,7 +15,7 @@ CLIFF_DB, CLIFF_GROUPS = 35.0, 3
 MIXED_SPREAD_DB = 15.0
 
 
-def vetted(result: DetectionResult, audio: MonoStream, card: ModelCard) -> DetectionResult:
+def vetted(result: DetectionResult, audio: ToMono, card: ModelCard) -> DetectionResult:
     """`result`, with a warning if the audio, which has been read to its end, cannot give a whole result."""
     if audio.is_constant:
         warning = f"{audio.source}: holds no sound, only a constant level, as from a dead microphone"

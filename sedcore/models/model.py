@@ -1,4 +1,4 @@
-"""A trained model, and the one path from audio to events."""
+"""A trained model in torch."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -6,7 +6,6 @@ from dataclasses import replace
 from functools import cached_property
 from itertools import batched, groupby
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import safetensors.torch
@@ -21,13 +20,14 @@ from sedcore.base.outputs import Guard
 from sedcore.features.extract import build_front_end
 from sedcore.features.front_ends import FrontEnd
 from sedcore.features.pretrained import encoder_folder
-from sedcore.labels.table import ClipLabels, Event, LabelKind
+from sedcore.labels.table import ClipLabels
 from sedcore.models.card import CARD_FILE, ModelCard, read_card
 from sedcore.models.decoding.alignment import align_clip
 from sedcore.models.decoding.base import Decoder
 from sedcore.models.decoding.events import Evidence
 from sedcore.models.decoding.settings import DECODERS, DecoderSettings
 from sedcore.models.decoding.spans import Decoded
+from sedcore.models.event_model import DecodedClip, EventModel, Features
 from sedcore.models.migration import migrated_name
 from sedcore.models.networks.base import FrameOutput, build_network
 from sedcore.models.networks.inference import frame_outputs
@@ -35,27 +35,16 @@ from sedcore.models.networks.inference import frame_outputs
 BATCH_CLIPS, BATCH_ROWS = 16, 80_000
 
 
-class Features(NamedTuple):
-    """One clip: `decibels` of shape (frames, bands), and the length of its audio.
-
-    For a model with an encoder, `embeddings` has a row for each output frame.
-    """
-
-    decibels: np.ndarray
-    seconds: float
-    embeddings: np.ndarray | None = None
-
-
-class Model(nn.Module):
+class Model(EventModel, nn.Module):
     """A front end, a network and a decoder, built from a card and weights whose names start with theirs.
 
-    A front end with no weights designs its filters. `clock` is the time base of the output frames.
+    A front end with no weights designs its filters.
     """
 
     def __init__(self, card: ModelCard, weights: Mapping[str, Tensor]) -> None:
-        super().__init__()
+        nn.Module.__init__(self)
+        EventModel.__init__(self, card)
         features, decoder, class_count = card.recipe.features, card.recipe.decoder, len(card.classes)
-        self.card, self.clock = card, features.clock.strided(card.network.stride)
         self.front_end = build_front_end(features, _part(weights, "front_end.") or None)
         self.network = build_network(card.network, features.bands, card.layout.width(class_count))
         self.network.load_state_dict(_part(weights, "network."))
@@ -128,7 +117,6 @@ class Model(nn.Module):
             self._is_precise = False
 
     def features(self, samples: np.ndarray) -> Features:
-        """Of mono samples at the model's rate, rounded as in the store."""
         embeddings = self.encoder.rows(samples) if self.encoder else None
         return Features(self.front_end.rows(samples), len(samples) / self.clock.sample_rate, embeddings)
 
@@ -157,25 +145,10 @@ class Model(nn.Module):
             for batch in batched(equal, min(BATCH_CLIPS, max(1, BATCH_ROWS // rows))):
                 yield self.frame_outputs(batch), [clip.seconds for clip in batch]
 
-    def detect(
-        self, clips: Iterable[Features], *, with_scores: bool = False
-    ) -> Iterator[tuple[ClipLabels, Tensor | None]]:
-        """Each clip's events in seconds and, if asked, its frame scores, shape (frames, classes).
-
-        Example:
-            >>> ((found, _),) = model.detect([model.features(samples)])
-        """
+    def decoded(self, clips: Iterable[Features], with_scores: bool) -> Iterator[DecodedClip]:
         for output, seconds in self.batched_outputs(clips):
-            scores = list(self.frame_scores(output)) if with_scores else [None] * len(seconds)
-            found = map(self.labels, self.decode(output), seconds, strict=True)
-            yield from zip(map(self.calibrated, found), scores, strict=True)
-
-    def calibrated(self, found: ClipLabels) -> ClipLabels:
-        if not (calibration := self.card.calibration):
-            return found
-        return replace(
-            found, events=tuple(e._replace(confidence=calibration.confidence(e)) for e in found.events)
-        )
+            scores = list(self.frame_scores(output).numpy()) if with_scores else [None] * len(seconds)
+            yield from zip(self.decode(output), seconds, scores, strict=True)
 
     def align(self, clips: Iterable[Features], given: Iterable[ClipLabels]) -> Iterator[ClipLabels]:
         """Forced alignment: each clip's `given` labels with times, and a confidence that they are right."""
@@ -201,16 +174,6 @@ class Model(nn.Module):
     def frame_scores(self, output: FrameOutput) -> Tensor:
         """Each class's probability in each frame, shape (clips, frames, classes)."""
         return self.decoder.frame_scores(output.logits)
-
-    def labels(self, decoded: Decoded, seconds: float) -> ClipLabels:
-        """From frames and class numbers to seconds and names, for a clip that lasts `seconds`."""
-        classes = self.card.classes
-        events = []
-        for span in sorted(decoded.spans, key=lambda span: span.start):
-            onset, offset = self.clock.span(span.start, span.end, seconds)
-            events.append(Event(round(onset, 6), round(offset, 6), classes[span.label], span.confidence))
-        spikes = tuple(classes[spike.label] for spike in decoded.spikes)
-        return ClipLabels(LabelKind.TIMED, tuple(events), spikes)
 
 
 def _part(weights: Mapping[str, Tensor], prefix: str) -> dict[str, Tensor]:

@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,35 +11,26 @@ from sedcore.audio.probe import Clip
 from sedcore.audio.read import MonoStream
 from sedcore.audio.source import AudioSource
 from sedcore.base.errors import InputError
-from sedcore.features.excerpts import Place, overlapping, stitch
-from sedcore.labels.table import ClipLabels, LabelTable
+from sedcore.features.excerpts import Excerpter, Place
+from sedcore.labels.table import ClipLabels, Event, LabelKind, LabelTable
 from sedcore.models.drift import DetectionResult, spectrum_of
+from sedcore.models.event_model import EventModel, Features
 from sedcore.models.fitness import vetted
-from sedcore.models.model import Features, Model
+from sedcore.models.networks.settings import OutputLayout
+from sedcore.models.streaming import EventStream, Excerpts
 
-type Excerpts = Iterable[tuple[Features, Place]]
+if TYPE_CHECKING:
+    from sedcore.models.model import Model
+
 type OnScores = Callable[[str, np.ndarray, float], None]
 
 
-def _overlapping(
-    model: Model, blocks: Iterable[np.ndarray], frame: int
-) -> Iterator[tuple[np.ndarray, Place]]:
-    """Excerpts of `blocks`, which have `frame` rows for each output frame."""
-    # Cores and margins are whole steps of the windows, so that overlapping excerpts agree.
-    step = model.network.windows.step * frame
-    return overlapping(blocks, model.network.windows.excerpt_steps * step, step)
-
-
-def sample_excerpts(model: Model, blocks: Iterable[np.ndarray]) -> Excerpts:
-    """Excerpts' features and places in seconds, from blocks of mono samples at the model's rate."""
-    rate, hop = model.clock.sample_rate, model.clock.hop
-    for samples, place in _overlapping(model, blocks, hop):
-        yield model.features(samples), place.scaled(1 / rate)
-
-
-def _stored_excerpts(model: Model, whole: Features) -> Excerpts:
-    stride, row_seconds = model.network.stride, model.card.recipe.features.clock.frame_seconds
-    for part, place in _overlapping(model, [whole.decibels], stride):
+def _stored_excerpts(stream: EventStream, whole: Features) -> Excerpts:
+    stride, row_seconds = (
+        stream.model.network_settings.stride,
+        stream.model.card.recipe.features.clock.frame_seconds,
+    )
+    for part, place in Excerpter(*(count * stride for count in stream.frames)).excerpts([whole.decibels]):
         embeddings = None if whole.embeddings is None else whole.embeddings[int(place.start) // stride :]
         place = place.scaled(row_seconds)
         length = whole.seconds - place.start if place.is_last else len(part) * row_seconds
@@ -46,41 +38,48 @@ def _stored_excerpts(model: Model, whole: Features) -> Excerpts:
 
 
 def detect_recordings(
-    model: Model, recordings: Iterable[tuple[str, Excerpts]], on_scores: OnScores | None = None
+    model: EventModel,
+    recordings: Iterable[tuple[str, EventStream, Excerpts]],
+    on_scores: OnScores | None = None,
 ) -> Iterator[tuple[str, DetectionResult | InputError]]:
     """The detection result of each named recording, or why it cannot be read.
 
     `on_scores` gets each recording's name, frame scores and length.
     """
     faults: deque[tuple[str, InputError]] = deque()
-    waiting: deque[tuple[str, Place, float, np.ndarray]] = deque()
+    waiting: deque[tuple[str, EventStream, Place, float, np.ndarray]] = deque()
 
     def feed() -> Iterator[Features]:
-        for name, excerpts in recordings:
+        for name, stream, excerpts in recordings:
             try:
                 for features, place in excerpts:
                     spectrum = spectrum_of(features.decibels)
-                    waiting.append((name, place, features.seconds, spectrum))
+                    waiting.append((name, stream, place, features.seconds, spectrum))
                     yield features
             except InputError as error:
                 faults.append((name, error))
 
-    parts: list[tuple[Place, ClipLabels]] = []
+    events: list[Event] = []
     spectra: list[list[float]] = []
     scores: list[np.ndarray] = []
     for found, frame_scores in model.detect(feed(), with_scores=on_scores is not None):
-        name, place, seconds, spectrum = waiting.popleft()
-        if not place.start:
-            parts, spectra, scores = [], [], []
-        parts.append((place, found))
+        name, stream, place, seconds, spectrum = waiting.popleft()
+        if not place.core_start:
+            events, spectra, scores = [], [], []
+        events += stream.join(place, found)
         # A small array kept between large ones that are freed would fragment the heap, hour after hour.
         spectra.append(spectrum.tolist())
         if frame_scores is not None:
-            scores.append(frame_scores[place.core(model.clock.frame_seconds)].numpy())
+            scores.append(frame_scores[place.core(model.clock.frame_seconds)])
         if place.is_last:
             if on_scores:
                 on_scores(name, np.concatenate(scores), place.start + seconds)
-            yield name, DetectionResult(stitch(parts), place.start + seconds, np.mean(spectra, 0).tolist())
+            if place.core_start:
+                events.sort(key=lambda event: event[:3])
+                # A CTC model's spikes have no times to join them by.
+                spikes = tuple(event.label for event in events if model.card.layout is OutputLayout.CTC)
+                found = ClipLabels(LabelKind.TIMED, tuple(events), spikes)
+            yield name, DetectionResult(found, place.start + seconds, np.mean(spectra, 0).tolist())
         while faults:
             yield faults.popleft()
     yield from faults
@@ -89,7 +88,8 @@ def detect_recordings(
 def stored_results(model: Model, clips: Sequence[Clip], work: Path) -> dict[str, DetectionResult]:
     """For clips whose features are in the store under `work`."""
     stored = zip(clips, model.stored(clips, work), strict=True)
-    recordings = ((clip.name, _stored_excerpts(model, features)) for clip, features in stored)
+    streams = ((clip.name, EventStream(model), features) for clip, features in stored)
+    recordings = ((name, stream, _stored_excerpts(stream, features)) for name, stream, features in streams)
     return {
         name: result
         for name, result in detect_recordings(model, recordings)
@@ -102,11 +102,12 @@ def detect_stored(model: Model, clips: Sequence[Clip], work: Path) -> LabelTable
 
 
 def detect_files(
-    model: Model,
+    model: EventModel,
     paths: Mapping[str, Path | AudioSource],
     on_scores: OnScores | None = None,
     *,
     channel: int | None = None,
+    latency: float | None = None,
 ) -> Iterator[tuple[str, DetectionResult | InputError]]:
     """Detect events in audio files of any length. Yields each name with its result, or why it has none.
 
@@ -114,11 +115,16 @@ def detect_files(
         paths: The files, by the names that their results get.
         on_scores: Is given each file's name, its frame scores, shape (frames, classes), and its seconds.
         channel: The channel to read, from 1. By default all are mixed.
+        latency: Read each file as an `EventStream` of this latency would.
 
     Example:
         >>> dict(detect_files(model, {"dawn": Path("dawn.wav")}))["dawn"].found.events
     """
-    streams = {name: MonoStream(path, model.clock.sample_rate, channel) for name, path in paths.items()}
-    recordings = ((name, sample_excerpts(model, streams[name].blocks())) for name in paths)
+    audio = {name: MonoStream(path, model.clock.sample_rate, channel) for name, path in paths.items()}
+    streams = ((name, EventStream(model, latency)) for name in paths)
+    recordings = ((name, stream, stream.excerpts(audio[name].blocks())) for name, stream in streams)
     for name, result in detect_recordings(model, recordings, on_scores):
-        yield name, result if isinstance(result, InputError) else vetted(result, streams[name], model.card)
+        yield (
+            name,
+            result if isinstance(result, InputError) else vetted(result, audio.pop(name).heard, model.card),
+        )

@@ -18,6 +18,7 @@ from sedcore.base.clock import Clock
 from sedcore.labels.table import ClipLabels, Event
 from sedcore.models.decoding.alignment import Alignment, align_clip
 from sedcore.models.decoding.events import Evidence, FrameScores, decode_events
+from sedcore.models.decoding.semi_markov import packed_scores
 from sedcore.models.decoding.settings import SearchSettings
 from sedcore.models.networks.base import build_network
 from sedcore.models.networks.inference import frame_outputs
@@ -138,7 +139,8 @@ class Candidate:
 
     def _held_out_scores(self, example: Example) -> FrameScores:
         network = self._networks[1 - self._halves.get(example, 0)]
-        return FrameScores.of(frame_outputs(network, torch.tensor(example.features)[None]).logits[0])
+        logits = frame_outputs(network, torch.tensor(example.features)[None]).logits[0]
+        return FrameScores.of(packed_scores(logits).numpy())
 
     def _align(
         self, example: Example, scores: FrameScores, overlap: bool, earlier: Events | None

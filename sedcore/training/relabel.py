@@ -14,8 +14,9 @@ from sedcore.labels.table import LabelKind, LabelTable
 from sedcore.models.decoding.alignment import Alignment, align_clip
 from sedcore.models.decoding.durations import fit_durations
 from sedcore.models.decoding.events import Evidence
+from sedcore.models.event_model import Features
 from sedcore.models.history import Choice, Progress
-from sedcore.models.model import Features, Model
+from sedcore.models.model import Model
 from sedcore.training.contest import Guess, best_candidate, refine
 from sedcore.training.cross_fitting import Setup
 from sedcore.training.examples import Example

@@ -1,5 +1,6 @@
 """A trained model in a notebook: paths or arrays in, DataFrames out."""
 
+import warnings
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -7,13 +8,17 @@ import numpy as np
 import pandas as pd
 import torch
 
-from sedcore.audio.read import read_audio
+from sedcore.audio.read import ToMono, read_audio
 from sedcore.audio.source import FileSource, audio_source, kind_of
 from sedcore.base.errors import InputError
 from sedcore.labels.names import ARRAY_NAME
 from sedcore.models.recordings import detect_files
+from sedcore.models.streaming import LIVE_LATENCY
 from seqsed.api.frames import Labels, StrPath, frame_of, perform
+from seqsed.api.stream import Stream
 from seqsed.operations import align, detect, export
+from seqsed.operations.steps.listener import Listener
+from seqsed.operations.steps.thresholds import Selects
 from seqsed.reports.verdict import ClassVerdict, class_verdicts
 from seqsed.storage.saved_model import SavedModel
 
@@ -60,6 +65,7 @@ class Detector:
         *,
         min_confidence: float | dict[str, float] = 0,
         precision: float | None = None,
+        latency: float | None = None,
         channel: int | None = None,
     ) -> pd.DataFrame:
         """Find the sound events in recordings of any length.
@@ -69,6 +75,7 @@ class Detector:
             min_confidence: Events under it, from 0 to 1, are left out. A dict gives one for each class.
             precision: Pick each class's threshold so that this share of its events is right. A warning
                 names the classes that are left out for it.
+            latency: Give the events that a `stream` of this latency would.
 
         Returns:
             A row for each event: `filename`, `onset` and `offset` in seconds, `event_label` and `confidence`.
@@ -78,9 +85,40 @@ class Detector:
             >>> model.detect("recordings", min_confidence=0.5).dropna()
         """
         given = audio if kind_of(audio) in (None, FileSource) else audio_source(audio, sample_rate)
-        options = {"min_confidence": min_confidence, "precision": precision, "channel": channel}
+        options = {
+            "min_confidence": min_confidence,
+            "precision": precision,
+            "latency": latency,
+            "channel": channel,
+        }
         result = perform(detect, model=self._saved, audio=given, out=None, **options)
         return frame_of(result.table, result.skipped)
+
+    def stream(
+        self,
+        sample_rate: float,
+        *,
+        latency: float | None = LIVE_LATENCY,
+        min_confidence: float | dict[str, float] = 0,
+        precision: float | None = None,
+        channel: int | None = None,
+    ) -> Stream:
+        """Start detecting in audio that comes in pieces.
+
+        Args:
+            latency: Each event comes within this many seconds of audio after its end. With None, events
+                come late, and are those of a plain `detect`.
+            min_confidence, precision: As for `detect`.
+
+        Example:
+            >>> stream = model.stream(44100)
+            >>> events = stream.push(samples[:1000]) + stream.push(samples[1000:]) + stream.finish()
+        """
+        selection = Selects.of(min_confidence=min_confidence, precision=precision).selection(self._saved)
+        for warning in selection.warnings:
+            warnings.warn(warning, stacklevel=2)
+        audio = ToMono("the stream", sample_rate, self.sample_rate, channel)
+        return Stream(Listener(self._model, audio, latency, selection.thresholds))
 
     def frame_scores(
         self, audio: Audio, sample_rate: float | None = None, *, channel: int | None = None

@@ -51,6 +51,6 @@ def convert(**given: Any) -> None:
 @click.command()
 @o.takes(o.argument("model"), o.required_path("out", "FILE", "The ONNX file to write."), o.overwrite)
 def export(**given: Any) -> None:
-    """Write a model as ONNX, from waveform to frame scores."""
+    """Write a model as one ONNX file, for the small runtime and other programs."""
     here("export", given)
     print_written(given["out"])

@@ -19,7 +19,7 @@ UNLISTED = "Files with detections that the reference lacks: an error, files with
 @click.command()
 @o.takes(o.argument("model"), o.argument("audio", nargs=-1, required=True))
 @o.required_path("out", "FILE", "Where to write the events, or - for standard output.")
-@o.takes(o.overwrite, o.form, o.channel, o.selection)
+@o.takes(o.overwrite, o.form, o.channel, o.selection, o.latency)
 @o.option("report", "[FILE]", f"{HELP['report']} With no name, beside --out.", is_flag=False, flag_value="")
 @o.takes(o.path("scores", "DIR"), o.flag("inbox"), o.cron, o.changes, o.device, o.cluster)
 def detect(cron: str | None, **given: Any) -> None:

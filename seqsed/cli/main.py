@@ -2,11 +2,12 @@
 
 import signal
 import sys
+from importlib.util import find_spec
 
 import click
 
 from sedcore.base.errors import InputError, SeqsedError
-from seqsed.cli import data, detecting, field, pages, research, service, training
+from seqsed.cli import data, detecting, field, live, pages, research, service, training
 from seqsed.environment import set_defaults
 
 
@@ -19,7 +20,7 @@ def seqsed() -> None:
     """
 
 
-for module in (training, detecting, pages, field, data, research, service):
+for module in (training, detecting, live, pages, field, data, research, service):
     for command in vars(module).values():
         if isinstance(command, click.Command) and command not in service.models.commands.values():
             seqsed.add_command(command)
@@ -37,6 +38,12 @@ def main() -> None:
         seqsed()
     except OSError as error:
         sys.exit(f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}")
+    except ModuleNotFoundError as error:
+        if find_spec("torch"):
+            raise
+        sys.exit(
+            f"error: this needs {error.name}, which the small runtime lacks; it runs exported .onnx models"
+        )
     except SeqsedError as error:
         click.echo(f"error: {error}", err=True)
         sys.exit(2 if isinstance(error, InputError) else 1)

@@ -40,6 +40,7 @@ class Request(fields.Computes, Selects):
     )
     changes: fields.Changes = []
     channel: int | None = Field(None, ge=1)
+    latency: fields.Latency = None
     overwrite: bool = False
 
     @property
@@ -78,7 +79,14 @@ def plan(request: Request) -> Plan:
         raise InputError("--scores does not go with --inbox, --cron, --workers or --scheduler")
     request.check_device()
     paths = find_all_audio(request.roots, may_be_empty=inbox)
-    batch = Batch.of(request.model, out, changes=request.changes, channel=request.channel, inbox=inbox)
+    batch = Batch.of(
+        request.model,
+        out,
+        changes=request.changes,
+        channel=request.channel,
+        latency=request.latency,
+        inbox=inbox,
+    )
     guard = Guard([*paths.values(), *batch.model.files], request.overwrite)
     # An inbox may come to hold any number of recordings.
     destination = Destination.of(out, request.format, 0 if inbox else len(paths), guard) if out else None

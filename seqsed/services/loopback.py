@@ -1,9 +1,10 @@
-"""What every web service of ours shares: it listens on loopback, and answers only its own pages."""
+"""What every web service of ours shares: it answers only its own pages on loopback, or needs a token."""
 
+import hmac
 import socket
 
 from starlette.datastructures import Headers
-from starlette.responses import PlainTextResponse
+from starlette.responses import JSONResponse, PlainTextResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from sedcore.base.errors import InputError
@@ -12,30 +13,36 @@ HOST = "127.0.0.1"
 OWN_NAMES = {HOST, "localhost"}
 
 
-def listen(port: int) -> socket.socket:
+def listen(port: int, host: str = HOST) -> socket.socket:
     """Port 0 takes any free one."""
     try:
-        return socket.create_server((HOST, port))
+        return socket.create_server(
+            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=1024
+        )
     except OSError:
-        raise InputError(f"port {port} is in use or not allowed; choose another with --port") from None
+        raise InputError(
+            f"port {port} is in use or not allowed on {host}; choose another with --port"
+        ) from None
 
 
 class OwnPagesOnly:
     """Any site can make a visitor's browser call loopback, or point a name of its own at it."""
 
+    refusal: Response = PlainTextResponse("Only this server's own pages may call it.", 403)
+
     def __init__(self, app: ASGIApp) -> None:
         self.app = app
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] == "lifespan" or self._is_allowed(Headers(scope=scope), scope.get("method")):
+        if scope["type"] == "lifespan" or self._is_allowed(scope):
             await self.app(scope, receive, send)
         elif scope["type"] == "websocket":
             await send({"type": "websocket.close"})
         else:
-            await PlainTextResponse("Only this server's own pages may call it.", 403)(scope, receive, send)
+            await self.refusal(scope, receive, send)
 
-    @staticmethod
-    def _is_allowed(headers: Headers, method: str | None) -> bool:
+    def _is_allowed(self, scope: Scope) -> bool:
+        headers, method = Headers(scope=scope), scope.get("method")
         host = headers.get("host", "")
         follows_link = method == "GET" and headers.get("sec-fetch-dest") == "document"
         return (
@@ -43,3 +50,19 @@ class OwnPagesOnly:
             and headers.get("origin", f"http://{host}") == f"http://{host}"
             and (follows_link or headers.get("sec-fetch-site", "none") in ("none", "same-origin"))
         )
+
+
+class TokenOnly(OwnPagesOnly):
+    """For a service beyond loopback. Only the `public` paths need no bearer token."""
+
+    refusal = JSONResponse(
+        {"detail": "Send Authorization: Bearer TOKEN."}, 401, {"WWW-Authenticate": "Bearer"}
+    )
+
+    def __init__(self, app: ASGIApp, token: str, public: set[str]) -> None:
+        super().__init__(app)
+        self._expected, self._public = f"Bearer {token}".encode(), public
+
+    def _is_allowed(self, scope: Scope) -> bool:
+        given = Headers(scope=scope).get("authorization", "").encode("latin-1")
+        return scope["path"] in self._public or hmac.compare_digest(given, self._expected)

@@ -1,12 +1,15 @@
 """A model on disk. Only loading its weights needs torch."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
+from sedcore.base.errors import InputError
 from seqsed.storage.registry import INDEX_FILE, model_folder
 
 if TYPE_CHECKING:
+    from sedcore.models.event_model import EventModel
     from sedcore.models.model import Model
 
 OWN_FILES = ("card.json", "weights-*.safetensors", INDEX_FILE, "sides.json")
@@ -38,3 +41,32 @@ class SavedModel:
         if self._loaded is None:
             self._loaded = Model.load(self.folder, device=device, changes=self.changes)
         return self._loaded
+
+
+class ExportedFile:
+    """A file from `seqsed export`, in a `SavedModel`'s place wherever only events are wanted."""
+
+    def __init__(self, path: Path, changes: Sequence[str] = ()) -> None:
+        self.folder, self.files, self.changes = path.absolute(), [path.absolute()], list(changes)
+        if not path.is_file():
+            raise InputError(f"{path}: no such file")
+        self.card = self.load().card
+
+    def load(self, device: str = "auto") -> EventModel:
+        return _exported(self.folder, tuple(self.changes), self.folder.stat().st_mtime_ns)
+
+
+# Kept here and not in the object, which has to be sent to workers.
+@lru_cache(1)
+def _exported(path: Path, changes: tuple[str, ...], _changed: int) -> EventModel:
+    from sedcore.models.exported import ExportedModel
+
+    return ExportedModel(path, changes)
+
+
+type Runnable = SavedModel | ExportedFile
+
+
+def runnable(model: Path | SavedModel, changes: Sequence[str] = ()) -> Runnable:
+    is_exported = isinstance(model, Path) and model.suffix.lower() == ".onnx" and not model.is_dir()
+    return ExportedFile(cast(Path, model), changes) if is_exported else SavedModel.of(model, changes)

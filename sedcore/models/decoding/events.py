@@ -4,26 +4,10 @@ from dataclasses import dataclass, fields
 from functools import cached_property
 
 import numpy as np
-import torch
-from torch import Tensor
-from torch.nn import functional
 
 from sedcore.models.decoding.search import Route, best_events
 from sedcore.models.decoding.settings import SearchSettings
 from sedcore.models.decoding.spans import Decoded, Span
-from sedcore.models.networks.frame_net import Heads
-
-
-def state_scores(logits: Tensor, log_priors: Tensor) -> Heads:
-    """Log-odds against background, in parts that add up: `active`, `class_logits` and `polyphony`."""
-    heads, priors = Heads.of(logits), Heads.of(log_priors)
-    return Heads(
-        heads.class_logits.log_softmax(-1) - priors.class_logits,
-        heads.active - priors.active,
-        heads.polyphony - priors.polyphony,
-        functional.logsigmoid(heads.onset),
-        functional.logsigmoid(heads.offset),
-    )
 
 
 @dataclass(frozen=True)
@@ -38,10 +22,11 @@ class FrameScores:
     probabilities: np.ndarray
 
     @classmethod
-    def of(cls, logits: Tensor, log_priors: Tensor | None = None) -> FrameScores:
-        """`logits` has shape (frames, outputs)."""
-        scores = state_scores(logits, torch.zeros(logits.shape[-1]) if log_priors is None else log_priors)
-        return cls(*(part.numpy() for part in (*scores, Heads.of(logits).class_probabilities())))
+    def of(cls, packed: np.ndarray) -> FrameScores:
+        """From `packed_scores`, shape (frames, 2 × classes + 4)."""
+        classes = packed.shape[1] // 2 - 2
+        active, polyphony, onsets, offsets = packed[:, classes:-classes].T
+        return cls(packed[:, :classes], active, polyphony, onsets, offsets, packed[:, -classes:])
 
     def __len__(self) -> int:
         return len(self.active)
@@ -73,7 +58,10 @@ class Evidence:
     @cached_property
     def independent(self) -> np.ndarray:
         """Shape (frames, classes): the score of each class, whatever the others do."""
-        odds = torch.from_numpy(self.scores.probabilities).logit(self.settings.min_probability).numpy()
+        chances = self.scores.probabilities.clip(
+            self.settings.min_probability, 1 - self.settings.min_probability
+        )
+        odds = np.log(chances / (1 - chances))
         return self.settings.frame_weight * (odds + self.settings.frame_bonus - self.settings.overlap_cost)
 
     def _hopeful(self, frames: np.ndarray) -> np.ndarray:

@@ -4,9 +4,9 @@ An event scores the sum of its frames' scores, its first frame's onset score, it
 score, and the score of its length. Background scores zero. Time is linear in the number of frames.
 """
 
+from importlib.util import find_spec
 from typing import NamedTuple
 
-import numba
 import numpy as np
 
 
@@ -23,46 +23,48 @@ def best_events(frames: np.ndarray, onsets: np.ndarray, offsets: np.ndarray, len
     Shapes: `frames` (frames, columns); `onsets` and `offsets` (frames,); `lengths` (columns, longest),
     from one frame up, whose last entry serves all longer events.
     """
-    arrays = (np.ascontiguousarray(array, np.float64) for array in (frames, onsets, offsets, lengths.T))
-    score, starts, columns = _search(*arrays)
-    segments, end = [], len(frames)
-    starts, columns = starts.tolist(), columns.tolist()
-    while end > 0:
-        if columns[end] < 0:
-            end -= 1
-        else:
-            segments.append((starts[end], end, columns[end]))
-            end = starts[end]
-    return Route(score, segments[::-1])
-
-
-@numba.njit(cache=True)
-def _search(
-    frames: np.ndarray, onsets: np.ndarray, offsets: np.ndarray, lengths: np.ndarray
-) -> tuple[float, np.ndarray, np.ndarray]:
-    """The best score and, for each end, the start and column of the event that ends there, if one pays."""
+    if not frames.size:
+        return Route(0.0, [])
     count, width = frames.shape
-    longest = len(lengths)
-    # A ring of the last starts. All earlier ones score one length, so only the best of them is kept.
-    opened, oldest = np.full((longest, width), -np.inf), np.full(width, -np.inf)
-    oldest_start = np.zeros(width, np.int64)
-    starts, columns = np.full(count + 1, -1), np.full(count + 1, -1)
-    totals, best = np.zeros(width), 0.0
+    totals = np.cumsum(np.vstack([np.zeros(width), frames]), axis=0)
+    opened = np.full((count + lengths.shape[1], width), -np.inf)
+    arrays = (np.ascontiguousarray(array, np.float64) for array in (totals, onsets, offsets, lengths.T))
+    score, choices = _search(opened, *arrays)
+    segments, end = [], count
+    for last in np.flatnonzero(choices >= 0)[::-1].tolist():
+        if last <= end:
+            length, column = divmod(int(choices[last]), width)
+            if length + 1 == lengths.shape[1]:
+                # The best of the earlier starts was copied forward, so it is the last of a run of equals.
+                earlier = opened[count - last + length :, column]
+                length += int(np.searchsorted(-earlier, -earlier[0], side="right")) - 1
+            segments.append((end := last - length - 1, last, column))
+    return Route(float(score), segments[::-1])
+
+
+def _search(
+    opened: np.ndarray, totals: np.ndarray, onsets: np.ndarray, offsets: np.ndarray, lengths: np.ndarray
+) -> tuple[float, np.ndarray]:
+    """The best score and, for each end, the place in `lengths` of the event that ends there, if one pays.
+
+    It fills `opened` with the score of starting each column at each frame, from the last frame back.
+    """
+    count, longest, best = len(onsets), len(lengths), 0.0
+    choices = np.full(count + 1, -1)
     for end in range(1, count + 1):
-        for column in range(width):
-            opened[(end - 1) % longest, column] = best + onsets[end - 1] - totals[column]
-            totals[column] += frames[end - 1, column]
-        for column in range(width):
-            if opened[end % longest, column] > oldest[column]:
-                oldest[column], oldest_start[column] = opened[end % longest, column], end - longest
-            closing = totals[column] + offsets[end - 1]
-            score = oldest[column] + lengths[-1, column] + closing
-            if score > best:
-                best, starts[end], columns[end] = score, oldest_start[column], column
-        for length in range(1, min(longest, end + 1)):
-            row, own = opened[(end - length) % longest], lengths[length - 1]
-            for column in range(width):
-                score = row[column] + own[column] + totals[column] + offsets[end - 1]
-                if score > best:
-                    best, starts[end], columns[end] = score, end - length, column
-    return best, starts, columns
+        starts = opened[count - end : count - end + longest + 1]
+        starts[0] = best + onsets[end - 1] - totals[end - 1]
+        # All earlier starts score one length, so only the best of them is kept.
+        np.maximum(starts[-2], starts[-1], starts[-2])
+        scores = starts[:-1] + lengths + totals[end]
+        choice = scores.argmax()
+        if (score := scores.flat[choice] + offsets[end - 1]) > best:
+            best, choices[end] = score, choice
+    return best, choices
+
+
+# numba is too large for the small runtime. There NumPy runs the same code, a whole frame at a time.
+if find_spec("numba"):
+    import numba
+
+    _search = numba.njit(cache=True, nogil=True)(_search)

@@ -1,15 +1,13 @@
 """Running a network over clips of any length."""
 
 from contextlib import nullcontext
-from itertools import batched
 
 import torch
 from torch import Tensor
 
 from sedcore.base.devices import mixed_precision
 from sedcore.models.networks.base import FrameOutput, Network
-
-BATCH_WINDOWS = 16
+from sedcore.models.networks.windows import window_batches
 
 
 @torch.inference_mode()
@@ -29,14 +27,8 @@ def _run(network: Network, batch: Tensor, precise: bool) -> FrameOutput:
 
 
 def _run_in_windows(network: Network, features: Tensor, precise: bool) -> list[Tensor]:
-    """Each window is read against its own noise floor, which drifts in a long recording."""
-    stride, windows = network.stride, network.windows
-    frames = -(-len(features) // stride)
     kept: list[list[Tensor]] = []
-    for starts in batched(range(0, frames, windows.step), BATCH_WINDOWS):
-        firsts = [min(max(start - windows.margin, 0), frames - windows.length) for start in starts]
-        rows = torch.tensor(firsts)[:, None] * stride + torch.arange(windows.length * stride)
-        output = _run(network, features[rows.clamp(max=len(features) - 1)], precise)
-        for index, (start, first) in enumerate(zip(starts, firsts, strict=True)):
-            kept.append([part[index, start - first :][: windows.step] for part in output])
+    for rows, cores in window_batches(len(features), network.stride, network.windows):
+        output = _run(network, features[rows], precise)
+        kept += [[part[index, core] for part in output] for index, core in enumerate(cores)]
     return [torch.cat(parts) for parts in zip(*kept, strict=True)]

@@ -21,7 +21,7 @@ from sedcore.features.activity import cluster_energy
 from sedcore.labels.chain import chain_of
 from sedcore.labels.table import LabelKind
 from sedcore.models.decoding.durations import unknown_durations
-from sedcore.models.decoding.events import state_scores
+from sedcore.models.decoding.semi_markov import state_scores
 from sedcore.models.networks.base import Network
 from sedcore.models.networks.frame_net import Heads
 from sedcore.training.batches import padded_features

@@ -1,8 +1,10 @@
 """Progress on standard error: a live bar on a terminal, and a line now and then in a log."""
 
+import json
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import rich.console
 from rich.progress import BarColumn, Progress, TextColumn
@@ -16,6 +18,9 @@ screen = rich.console.Console(stderr=True, markup=False, highlight=False, emoji=
 class Console(Observer):
     def say(self, text: str) -> None:
         screen.print(text)
+
+    def record(self, values: dict[str, Any]) -> None:
+        print(json.dumps(values, ensure_ascii=False), flush=True)
 
     @contextmanager
     def progress_bar(self, title: str) -> Iterator[Callable[[float, str], None]]:

@@ -26,6 +26,7 @@ Labels = Annotated[list[LabelSource], ONE_OR_MORE]
 Paths = Annotated[list[Path], ONE_OR_MORE]
 Model = Annotated[Path | InstanceOf[SavedModel], SHOWN_AS_PATH]
 Changes = Annotated[list[str], BeforeValidator(_as_list, json_schema_input_type=list[str] | None)]
+Latency = Annotated[float | None, Field(gt=0)]
 Fraction = Annotated[float, Field(ge=0, le=1)]
 
 

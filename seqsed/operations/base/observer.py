@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from sedcore.metrics.scores import Scores
@@ -40,6 +40,9 @@ class Observer:
     def warn(self, text: str) -> None:
         """A line that even a program which shows no progress must pass on."""
         self.say(text)
+
+    def record(self, values: dict[str, Any]) -> None:
+        """A result that cannot wait for the end of the run."""
 
     def link(self, key: str, address: str, text: str) -> None:
         """A page on which to follow the work."""

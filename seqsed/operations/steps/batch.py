@@ -12,7 +12,7 @@ from sedcore.base.outputs import Guard, is_stream
 from sedcore.labels.table import LabelTable
 from sedcore.models.drift import DetectionResult, Profile, Reading, drift
 from seqsed.storage.journal import Entry, Journal, checksum_of, lasting_names, place_of, stamp_of
-from seqsed.storage.saved_model import SavedModel
+from seqsed.storage.saved_model import Runnable, SavedModel, runnable
 
 SAVE_SECONDS = 5
 # A file in an inbox counts as complete once it has not changed for this long.
@@ -45,8 +45,9 @@ class Outcome:
 class Batch:
     """`key` stands for the model and its settings. Only a batch that writes to a file has a `journal`."""
 
-    model: SavedModel
+    model: Runnable
     channel: int | None
+    latency: float | None
     key: str
     journal: Path | None
     inbox: bool
@@ -59,16 +60,24 @@ class Batch:
         *,
         changes: Sequence[str] = (),
         channel: int | None = None,
+        latency: float | None = None,
         inbox: bool = False,
     ) -> Batch:
-        card, journal = (model := SavedModel.of(model, changes)).card, None
-        key = cache_key(card.weights, card.classes, card.recipe, changes, *([channel] if channel else []))
+        card, journal = (model := runnable(model, changes)).card, None
+        key = cache_key(
+            card.weights,
+            card.classes,
+            card.recipe,
+            changes,
+            *([channel] if channel else []),
+            *([latency] if latency else []),
+        )
         if out and not is_stream(out):
             resume = out.absolute().parent / f".{out.absolute().name}.resume"
             check_output_folder(journal := inbox_record(out) if inbox else resume)
         elif inbox:
             raise InputError(f"{out}: an inbox rewrites its output, so that must be a file or a folder")
-        return cls(model, channel, key, journal, inbox)
+        return cls(model, channel, latency, key, journal, inbox)
 
     @property
     def sample_rate(self) -> int:
@@ -114,7 +123,7 @@ class Batch:
         stamps = {name: stamp_of(path) if journal else "" for name, path in paths.items()}
         unsaved, saved_at = {}, time.monotonic()
         try:
-            detections = detect_files(model, paths, on_scores, channel=self.channel)
+            detections = detect_files(model, paths, on_scores, channel=self.channel, latency=self.latency)
             for done, (name, found) in enumerate(detections, start=1):
                 result, fault = (None, str(found)) if isinstance(found, InputError) else (found, "")
                 entry = unsaved[name] = Entry(stamp=stamps[name], model=self.key, result=result, fault=fault)

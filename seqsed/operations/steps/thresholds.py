@@ -7,7 +7,7 @@ from pydantic import Field
 from sedcore.base.errors import InputError
 from sedcore.labels.table import ANY_CLASS
 from seqsed.operations.base import fields
-from seqsed.storage.saved_model import SavedModel
+from seqsed.storage.saved_model import Runnable
 
 
 class Selection(NamedTuple):
@@ -21,7 +21,7 @@ class Selects(fields.Request):
     min_confidence: fields.Thresholds = {}
     precision: float | None = Field(None, gt=0, lt=1)
 
-    def selection(self, model: SavedModel) -> Selection:
+    def selection(self, model: Runnable) -> Selection:
         """A class's own `min_confidence` overrules the precision, and one for all classes is a floor."""
         fields.check_classes(given := self.min_confidence, model.card.classes)
         if self.precision is None:

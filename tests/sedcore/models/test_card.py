@@ -15,7 +15,8 @@ from sedcore.labels.table import ClipLabels, LabelKind
 from sedcore.models.card import ModelCard, read_card
 from sedcore.models.model import Model
 from sedcore.models.overrides import apply_changes
-from sedcore.models.recordings import detect_files, detect_recordings, sample_excerpts
+from sedcore.models.recordings import detect_files, detect_recordings
+from sedcore.models.streaming import EventStream
 from sedcore.training.recipes.load import load_recipe
 
 RATE = 16_000
@@ -45,7 +46,9 @@ def edited(released, tmp_path):
 
 
 def detections(model, samples):
-    ((_, result),) = detect_recordings(model, [("", sample_excerpts(model, [samples]))])
+    ((_, result),) = detect_recordings(
+        model, [("", stream := EventStream(model), stream.excerpts([samples]))]
+    )
     return result.found.events
 
 

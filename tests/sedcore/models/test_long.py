@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from sedcore.alignment.recordings import align_files
 from sedcore.audio.probe import Clip
-from sedcore.features.excerpts import overlapping, stitch
+from sedcore.features.excerpts import overlapping
 from sedcore.features.extract import build_front_end, feature_blocks
 from sedcore.features.settings import FRONT_ENDS
 from sedcore.labels.read import read_labels
@@ -24,6 +24,7 @@ from sedcore.mixing.settings import MixSettings
 from sedcore.models.card import read_card
 from sedcore.models.decoding import lattice
 from sedcore.models.decoding.settings import SearchLimits
+from sedcore.models.joining import Stitcher
 from sedcore.models.model import Model
 from sedcore.training.losses.alignment import chain_posteriors
 from sedcore.training.parts import in_parts
@@ -59,13 +60,16 @@ def test_events_across_any_edges_come_out_whole(spans, block):
     events = in_a_row(spans)
     rows = np.arange(int(events[-1].offset) + 5 if events else 5)
     parts = []
+    stitcher = Stitcher()
     for values, place in overlapping(np.array_split(rows, block), 30, 4):
         assert values[0] == place.start
         seen = [
             (max(0, e.onset - place.start), min(len(values), e.offset - place.start), *e[2:]) for e in events
         ]
         parts.append((place, ClipLabels.timed(Event(*event) for event in seen if event[0] < event[1])))
-    assert [event[:3] for event in stitch(parts).events] == [event[:3] for event in events]
+    assert sorted(event[:3] for part in parts for event in stitcher.add(*part)) == [
+        event[:3] for event in events
+    ]
 
 
 @given(lengths)

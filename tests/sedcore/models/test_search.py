@@ -144,7 +144,7 @@ def test_lengths_follow_each_class_and_a_rare_class_borrows():
 
 @pytest.mark.parametrize(("log_odds", "events"), [(0, 0), (3, 1)])
 def test_the_frame_bonus_alone_makes_no_event_of_a_long_hum(log_odds, events):
-    scores = FrameScores.of(torch.tensor([0.0, log_odds, -9, -4, -4]).repeat(150, 1))
+    scores = FrameScores.of(packed_scores(torch.tensor([0.0, log_odds, -9, -4, -4]).repeat(150, 1)).numpy())
     evidence = Evidence(scores, fit_durations([0] * 100, [20] * 100, 1), load_recipe("auto").decoder)
     assert len(evidence.one_at_a_time().segments) == 1
     assert len(decode_events(evidence).spans) == events

@@ -11,7 +11,8 @@ from sedcore.datasets.corpus import read_corpus
 from sedcore.labels.read import read_labels
 from sedcore.labels.table import LabelKind
 from sedcore.labels.write import write_labels
-from sedcore.models.model import Features, Model
+from sedcore.models.event_model import Features
+from sedcore.models.model import Model
 from sedcore.training.job import plan_training
 from sedcore.training.loop import Fit, read_ahead
 from sedcore.training.recipes.load import load_recipe

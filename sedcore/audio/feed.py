@@ -32,7 +32,7 @@ class Drop(NamedTuple):
 
 
 def feed(source: LiveSource, is_stopped: Callable[[], bool]) -> Iterator[Block | Drop]:
-    """Until the source ends, or until what had come when it was stopped. A source that never opens is an error."""
+    """Until the source ends, or up to when it was stopped. A source that never opens is an error."""
     waiting: queue.Queue[Block | Drop | Exception | None] = queue.Queue(
         MOST_LIVE_BLOCKS if source.is_live else MOST_FILE_BLOCKS
     )

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sedcore.audio.codecs import FfmpegDecoder, check_rate, opened
+from sedcore.audio.codecs import UNKNOWN_SIZE, FfmpegDecoder, check_rate, opened
 from sedcore.audio.containers import DamagedError
 from sedcore.base.errors import InputError
 
@@ -46,7 +46,7 @@ class LiveSource(NamedTuple):
 
 
 def live_source(source: str | None, rate: int | None) -> LiveSource:
-    """None or `mic` is the default microphone, `mic:NAME` another, and `-` standard input, raw if it has a `rate`."""
+    """None is the default microphone, `mic:NAME` another, and `-` standard input, raw if it has a `rate`."""
     if rate is not None:
         check_rate(rate, "--rate")
     if source is None or source.partition(":")[0] == "mic":
@@ -113,9 +113,8 @@ def _decoded(address: str, name: str) -> Iterator[Connection]:
                 raise InputError(f"{name}: holds no audio")
             decoder = FfmpegDecoder(container)
             # A server states the size of a file, and not that of a stream.
-            is_endless = not is_pipe and not (
-                address.startswith("http") and 0 < container.size < 2**31 - 2**20
-            )
+            is_file = address.lower().startswith("http") and 0 < (container.size or 0) < UNKNOWN_SIZE
+            is_endless = not (is_pipe or is_file)
             yield Connection(decoder.rate, decoder.blocks(round(BLOCK_SECONDS * decoder.rate)), is_endless)
     except (av.FFmpegError, DamagedError) as error:
         advice = "; raw samples need --rate" if is_pipe else ""

@@ -11,19 +11,11 @@ from sedcore.base.settings import Settings
 from sedcore.labels.table import Event
 
 BINS = 20
-CERTAINTY = 1e-4
 # A class's own hits are weighed against this many detections' worth of the calibration's claim.
 CLAIM_DETECTIONS = 10
 FEWEST_DETECTIONS = 5
 # Over any confidence.
 NO_EVENT = 2.0
-
-
-def predictors(event: Event, typical_seconds: float) -> tuple[float, float]:
-    """The log-odds of a detection's raw confidence, and the logarithm of its relative length."""
-    score = min(max(event.confidence or 0, CERTAINTY), 1 - CERTAINTY)
-    length = min(max((event.offset - event.onset) / typical_seconds, 1 / 16), 4)
-    return math.log(score / (1 - score)), math.log(length)
 
 
 class Thresholds(NamedTuple):
@@ -38,15 +30,24 @@ class Calibration(Settings):
     """A logistic regression on `predictors`, with an intercept for each class."""
 
     typical_seconds: float = Field(gt=0)
-    slopes: tuple[float, float]
-    intercepts: dict[str, float]
+    length_range: tuple[float, float] = Field((1 / 16, 4), description="Bounds a length over the typical one")
+    min_probability: float = Field(1e-4, gt=0, lt=0.5, description="Bounds a raw confidence")
+    slopes: tuple[float, float] = (1, 0)
+    intercepts: dict[str, float] = {}
     held_out: dict[str, dict[int, tuple[int, int]]] = Field(
         {}, description="By class and twentieth of confidence: how many were detected, and how many rightly"
     )
 
+    def predictors(self, event: Event) -> tuple[float, float]:
+        """The log-odds of a detection's raw confidence, and the logarithm of its relative length."""
+        score = min(max(event.confidence or 0, self.min_probability), 1 - self.min_probability)
+        shortest, longest = self.length_range
+        length = min(max((event.offset - event.onset) / self.typical_seconds, shortest), longest)
+        return math.log(score / (1 - score)), math.log(length)
+
     def confidence(self, event: Event) -> float:
         log_odds = self.intercepts[event.label] + math.sumprod(
-            self.slopes, predictors(event, self.typical_seconds)
+            self.slopes, self.predictors(event)
         )
         return (1 + math.tanh(log_odds / 2)) / 2
 

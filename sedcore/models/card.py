@@ -44,7 +44,7 @@ class RecordedRecipe(Settings, extra="allow"):
     stages: list[dict[str, Any]] = Field(min_length=1)
     decoder: AnyDecoder
     encoder: EncoderSettings | None = None
-    probe: ProbeSettings = ProbeSettings()
+    probe: ProbeSettings | None = None
 
     @property
     def front_ends(self) -> list[FeatureSettings]:

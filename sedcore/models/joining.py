@@ -56,7 +56,7 @@ def _joined(before: Event, after: Event, edge: float) -> Event:
 
 
 class Committer:
-    """For cores shorter than events, which stitching would break up. An event is final once it ends in a core.
+    """For short cores, whose events stitching would break up. An event is final once it ends in a core.
 
     Neighbouring excerpts may disagree on that end, so it may lie `slack` seconds before the core, as long
     as the event has not been given already. Unless events may `overlap`, that holds across classes.

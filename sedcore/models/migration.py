@@ -41,6 +41,7 @@ SEARCH = {
         "disorder_cost": 1e3,
     },
 }
+NO_ENCODER = {"encoder": None, "probe": None}
 # By the kind of decoder: the layout that it read, and its constants.
 DECODERS: dict[str, tuple[str, dict[str, Any]]] = {
     "search": ("heads", SEARCH),
@@ -59,7 +60,7 @@ def migrated_card(card: dict[str, Any]) -> dict[str, Any]:
         data["suspected_label_noise"] = data.pop("doubted")
         return card | {
             "format_version": 2,
-            "recipe": merged({"features": FEATURES, "network": NETWORK, "decoder": decoder}, recipe),
+            "recipe": merged({"features": FEATURES, "network": NETWORK, "decoder": decoder} | NO_ENCODER, recipe),
             "layout": "attention" if objective.get("pooling") == "attention" else layout,
             "data": data,
         }

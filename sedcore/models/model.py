@@ -52,7 +52,7 @@ class Model(EventModel, nn.Module):
             decoder, class_count, self.clock, _part(weights, "decoder.")
         )
         self.probe = None
-        if encoder := card.recipe.encoder:
+        if (encoder := card.recipe.encoder) and card.recipe.probe:
             self.probe = build_network(card.recipe.probe, encoder.bands, card.layout.width(class_count))
             self.probe.load_state_dict(_part(weights, "probe."))
         self._is_precise = False
@@ -127,10 +127,10 @@ class Model(EventModel, nn.Module):
             torch.from_numpy(np.stack([clip.decibels for clip in clips])),
             precise=self._is_precise,
         )
-        if self.probe is None:
+        if self.probe is None or (settings := self.card.recipe.probe) is None:
             return output
         # A part of a file starts on a row of each store, so the two may differ by a frame.
-        frames, settings = np.arange(output.logits.shape[1]), self.card.recipe.probe
+        frames = np.arange(output.logits.shape[1])
         embeddings = [own[frames.clip(max=len(own) - 1)] for _, _, own in clips if own is not None]
         logits = frame_outputs(
             self.probe, torch.from_numpy(np.stack(embeddings)), precise=self._is_precise

@@ -35,7 +35,7 @@ class EventStream:
         self.model, settings, frame = model, model.network_settings, model.clock.frame_seconds
         windows = settings.windows
         self._joiner: Joiner = Stitcher()
-        # As `Excerpter` takes them. Cores and margins are whole steps of the windows, so that overlapping excerpts agree.
+        # As `Excerpter` takes them. Whole steps of the windows make overlapping excerpts agree.
         self.frames = (windows.excerpt_steps * windows.step, windows.step, windows.step, windows.step)
         if latency is not None:
             if (frames := latency / frame) < FEWEST_LATENCY_FRAMES:

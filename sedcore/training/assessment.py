@@ -16,7 +16,7 @@ from sedcore.labels.coverage import Intervals, judged
 from sedcore.labels.table import ClipLabels, Event, LabelKind, LabelTable
 from sedcore.metrics.counts import NOTHING, confusion_counts
 from sedcore.models.assessment import ClassAssessment, Standing
-from sedcore.models.calibration import Calibration, predictors
+from sedcore.models.calibration import Calibration
 
 # As in Bilen et al.'s intersection-based scores: how much of a detection, and of a true event, must be met.
 DETECTION_SHARE, TRUTH_SHARE = 0.5, 0.3
@@ -85,7 +85,8 @@ def fit_calibration(matches: Matches, classes: Sequence[str]) -> Calibration | N
     if not matches.detections:
         return None
     typical = max(1e-3, statistics.median(event.offset - event.onset for event in matches.detections))
-    inputs = np.array([(*predictors(event, typical), 1) for event in matches.detections])
+    unfitted = Calibration(typical_seconds=round(typical, 6))
+    inputs = np.array([(*unfitted.predictors(event), 1) for event in matches.detections])
     numbers = {label: index for index, label in enumerate(classes)}
     labels, right = (
         np.array([numbers[event.label] for event in matches.detections]),
@@ -105,9 +106,7 @@ def fit_calibration(matches: Matches, classes: Sequence[str]) -> Calibration | N
     bounds = [(LEAST_SLOPE, None), *[(None, None)] * (len(means) - 1)]
     weights = minimize(cost, means, jac=True, bounds=bounds).x.round(4)
     intercepts = dict(zip(classes, (weights[2] + weights[3:]).round(4).tolist(), strict=True))
-    fitted = Calibration(
-        typical_seconds=round(typical, 6), slopes=weights[:2].tolist(), intercepts=intercepts
-    )
+    fitted = unfitted.model_copy(update={"slopes": tuple(weights[:2].tolist()), "intercepts": intercepts})
     return fitted.counted(matches.detections, matches.are_right)
 
 

@@ -16,7 +16,7 @@ class Stream:
         self._listener: Listener | None = listener
 
     def push(self, samples: Any) -> list[dict[str, Any]]:
-        """The events that the next samples finish. They are floats or int16, (samples,) or (samples, channels)."""
+        """The events that the next samples finish: floats or int16, (samples,) or (samples, channels)."""
         block = np.asarray(samples)
         block = block[:, None] if block.ndim == 1 else block
         if (

@@ -56,7 +56,6 @@ def serve(port: int, **given: Any) -> None:
     app = api_app(request, lambda text: click.echo(text, err=True))
     with listen(port, request.host) as socket, suppress(KeyboardInterrupt):
         config = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=30, ws_max_size=2**22)
-        click.echo(
-            f"http://{f'[{request.host}]' if ':' in request.host else request.host}:{socket.getsockname()[1]}/"
-        )
+        host = f"[{request.host}]" if ":" in request.host else request.host
+        click.echo(f"http://{host}:{socket.getsockname()[1]}/")
         uvicorn.Server(config).run([socket])

@@ -1,11 +1,13 @@
 """The templates of every report."""
 
 import base64
+from pathlib import Path
 from typing import Any
 
 import jinja2
 import numpy as np
 import soxr
+from markupsafe import Markup
 
 from sedcore.audio.write import encoded
 from sedcore.metrics.counts import NOTHING
@@ -20,6 +22,9 @@ TEMPLATES.filters["counted"] = lambda count, noun: (
     f"{count:,} {noun}{'' if count == 1 else 'es' if noun[-1] == 's' else 's'}"
 )
 TEMPLATES.globals["nothing"] = NOTHING
+TEMPLATES.globals["script"] = lambda name: Markup(
+    (Path(__file__).with_name("templates") / name).read_text("utf-8")
+)
 
 
 def render_page(template: str, **values: Any) -> bytes:

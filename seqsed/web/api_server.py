@@ -51,7 +51,7 @@ class Request(ServesModel):
     def _is_guarded(self) -> Self:
         if (self.token or self.host not in OWN_NAMES) and len(self.token or "") < SHORTEST_TOKEN:
             raise ValueError(
-                f"set SEQSED_TOKEN to a secret of {SHORTEST_TOKEN} characters or more, to serve on {self.host}"
+                f"set SEQSED_TOKEN to {SHORTEST_TOKEN} secret characters or more, to serve on {self.host}"
             )
         return self
 

@@ -69,7 +69,7 @@ class Engine:
         return served
 
     def _follow_champion(self) -> None:
-        """A request keeps the model that it began with. One that cannot be loaded leaves the last in place."""
+        """A request keeps the model that it began with. If a new one cannot load, the last stays."""
         registry, complaint = Registry(self._request.model), ""
         while True:
             time.sleep(CHECK_SECONDS)

@@ -55,10 +55,11 @@ def _search(
         starts = opened[count - end : count - end + longest + 1]
         starts[0] = best + onsets[end - 1] - totals[end - 1]
         # All earlier starts score one length, so only the best of them is kept.
-        np.maximum(starts[-2], starts[-1], starts[-2])
-        scores = starts[:-1] + lengths + totals[end]
+        starts[-2] = np.maximum(starts[-2], starts[-1])
+        scores = (starts[:-1] + lengths + totals[end]).ravel()
         choice = scores.argmax()
-        if (score := scores.flat[choice] + offsets[end - 1]) > best:
+        score = scores[choice] + offsets[end - 1]
+        if score > best:
             best, choices[end] = score, choice
     return best, choices
 

@@ -25,7 +25,7 @@ def state_scores(logits: Tensor, log_priors: Tensor) -> Heads:
 
 
 def packed_scores(logits: Tensor, log_priors: Tensor | None = None) -> Tensor:
-    """All that the search reads, in one tensor for `FrameScores.of`, so that an exported graph can give it."""
+    """All that the search reads, in one tensor for `FrameScores.of`, which an exported graph can give."""
     classes, *others = state_scores(
         logits, torch.zeros(logits.shape[-1]) if log_priors is None else log_priors
     )

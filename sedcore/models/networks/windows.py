@@ -11,7 +11,7 @@ from sedcore.models.networks.settings import Windows
 def window_batches(
     rows: int, stride: int, windows: Windows, size: int = 16
 ) -> Iterator[tuple[np.ndarray, list[slice]]]:
-    """Each batch's feature rows, shape (windows, rows), and the output frames that are kept of each window."""
+    """Each batch's feature rows, shape (windows, rows), and the output frames kept of each window."""
     frames = -(-rows // stride)
     for starts in batched(range(0, frames, windows.step), size):
         firsts = (np.array(starts) - windows.margin).clip(0, frames - windows.length)

@@ -63,21 +63,14 @@ class Batch:
         latency: float | None = None,
         inbox: bool = False,
     ) -> Batch:
-        card, journal = (model := runnable(model, changes)).card, None
-        key = cache_key(
-            card.weights,
-            card.classes,
-            card.recipe,
-            changes,
-            *([channel] if channel else []),
-            *([latency] if latency else []),
-        )
+        card, journal = (saved := runnable(model, changes)).card, None
+        key = cache_key(card.weights, card.classes, card.recipe, changes, channel, latency)
         if out and not is_stream(out):
             resume = out.absolute().parent / f".{out.absolute().name}.resume"
             check_output_folder(journal := inbox_record(out) if inbox else resume)
         elif inbox:
             raise InputError(f"{out}: an inbox rewrites its output, so that must be a file or a folder")
-        return cls(model, channel, latency, key, journal, inbox)
+        return cls(saved, channel, latency, key, journal, inbox)
 
     @property
     def sample_rate(self) -> int:

@@ -34,7 +34,7 @@ def warmed(model: EventModel) -> EventModel:
 
 
 class Listener:
-    """One unbroken stretch of audio, which begins at `start` seconds. `on_samples` gets it at the model's rate."""
+    """Unbroken audio that begins at `start` seconds. `on_samples` gets it at the model's rate."""
 
     def __init__(
         self,

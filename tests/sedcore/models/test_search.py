@@ -15,6 +15,7 @@ from sedcore.models.decoding.durations import LONGEST, fit_durations
 from sedcore.models.decoding.events import Evidence, FrameScores, decode_events
 from sedcore.models.decoding.onset_order import place_onsets
 from sedcore.models.decoding.search import best_events
+from sedcore.models.decoding.semi_markov import packed_scores
 from sedcore.training.losses.alignment import chain_posteriors, tag_posteriors
 from sedcore.training.recipes.load import load_recipe
 

@@ -24,7 +24,8 @@ from seqsed.operations.listen import _Clock
 RATE, COLUMNS = 16_000, ["onset", "offset", "event_label"]
 # The command, with only the libraries that the small runtime installs.
 SMALL = """import sys
-sys.modules.update(dict.fromkeys("torch prefect dask numba scipy pandas sklearn librosa PIL jinja2 httpx".split()))
+for name in "torch prefect dask numba scipy pandas sklearn librosa PIL jinja2 httpx rapidfuzz".split():
+    sys.modules[name] = None
 from seqsed.cli.main import main
 main()"""
 

@@ -81,7 +81,7 @@ def study(tmp_path, monkeypatch):
         f"pond/20240512_235930.WAV\t{row}"
         for row in ("0\t2\towl\t0.9", "29\t31\towl\t0.4", "40\t41\t../Owl\t0.7")
     ]
-    Path("found.tsv").write_text(
+    (tmp_path / "found.tsv").write_text(
         HEADER + "\n".join([*rows, "./=ridge/20240512_050000.WAV", "pond/lost.wav\t1\t2\towl\t0.5"])
     )
 
@@ -158,7 +158,7 @@ def test_an_inboxs_report_is_current(workspace, monkeypatch):
         return Path("new.html").read_text("utf-8")
 
     monkeypatch.setattr("seqsed.operations.steps.batch.QUIET_SECONDS", 0)
-    Path("audio/broken.wav").write_text("no audio")
+    Path("audio/broken.wav").write_bytes(b"no audio")
     assert "<rect" in page()
     assert "<rect" not in (strict := page(min_confidence=1)) and "broken.wav" in strict
     written = Path("new.html").stat().st_mtime_ns

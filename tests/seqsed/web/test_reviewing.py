@@ -112,7 +112,7 @@ def test_a_review_survives_slips_and_trains_again(workspace, opened):
         at(page, 0)
         # The second key comes before the next detection is on screen.
         page.evaluate(
-            "for (const key of 'yn') document.body.dispatchEvent(new KeyboardEvent('keydown', {key, bubbles: true}))"
+            "for (key of 'yn') document.body.dispatchEvent(new KeyboardEvent('keydown', {key, bubbles: 1}))"
         )
         at(page, 1)
         assert decided("confirmed")

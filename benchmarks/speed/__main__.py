@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from benchmarks.speed import detection, flows, gpu, kernels, page
+from benchmarks.speed import detection, field, flows, gpu, kernels, page
 from benchmarks.speed.timing import Inputs
 
 PARTS = {
@@ -22,6 +22,8 @@ PARTS = {
         detection.detect,
         detection.deployment,
         page.page,
+        field.viewer,
+        field.summary,
         flows.overhead,
         flows.memory,
         gpu.gpu,
@@ -37,10 +39,11 @@ PARTS = {
     "--models", type=Path, default="runs/quality", show_default=True, help="From benchmarks.quality."
 )
 def main(parts: tuple[str, ...], corpora: Path, data: Path, models: Path) -> None:
-    """Run PARTS, or all of them, on an otherwise idle machine. It needs the scaper extra and 8 GB of disk."""
-    for model, part in [("mix41-sequence", "mix41-sequence"), ("mix41-ctc-cluster", "ctc-cluster")]:
-        if not (models / model).exists():
-            raise click.UsageError(f"{models / model} is missing; run the part {part} of benchmarks.quality")
+    """Run PARTS, or all of them, on an otherwise idle machine. It needs the scaper extra and 8 GB of disk.
+
+    Parts that detect need the parts mix41-sequence and ctc-cluster of benchmarks.quality.
+    """
+    models.mkdir(parents=True, exist_ok=True)
     out = Path(tempfile.mkdtemp(dir=models)).absolute()
     os.environ.pop("PREFECT_API_URL", None)
     click.echo("| Work | seqsed | Peer or baseline | Result | Target | |\n|---|--:|--:|--:|--:|---|")

@@ -2,11 +2,10 @@
 
 import shutil
 import statistics
-import subprocess
 from collections.abc import Iterator
 from itertools import cycle
 
-from benchmarks.speed.timing import COMMAND, Inputs, Row, seconds_of, span
+from benchmarks.speed.timing import COMMAND, Inputs, Row, seconds_of, served, span
 from sedcore.labels.read import read_labels
 from sedcore.labels.table import LabelKind
 from sedcore.labels.write import write_labels
@@ -34,20 +33,17 @@ def page(inputs: Inputs) -> Iterator[Row]:
         if index % 2:
             table[f"{index}.wav"] = given
     write_labels(labels, table, LabelKind.SEQUENCE)
-    command = [COMMAND, "label", str(audio), f"--labels={labels}", f"--model={inputs.model}", "--port=0"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server, sync_playwright() as driver:
-        try:
-            assert server.stdout
-            address = server.stdout.readline().strip()
-            tab = driver.chromium.launch(executable_path=shutil.which("chromium")).new_page(bypass_csp=True)
-            opening = seconds_of(lambda: (tab.goto(address), tab.wait_for_function(SHOWN)))
-            waits: dict[str, list[float]] = {"ArrowRight": [], "=": []}
-            for key in list(waits) * VISITED:
-                tab.wait_for_timeout(LISTENING_MS)
-                if key != "=" or tab.locator("#proposal .chip").count():
-                    waits[key].append(tab.evaluate(PRESS, key))
-        finally:
-            server.terminate()
+    with (
+        served(COMMAND, "label", audio, "--labels", labels, "--model", inputs.model) as (address, _),
+        sync_playwright() as driver,
+    ):
+        tab = driver.chromium.launch(executable_path=shutil.which("chromium")).new_page(bypass_csp=True)
+        opening = seconds_of(lambda: (tab.goto(address), tab.wait_for_function(SHOWN)))
+        waits: dict[str, list[float]] = {"ArrowRight": [], "=": []}
+        for key in list(waits) * VISITED:
+            tab.wait_for_timeout(LISTENING_MS)
+            if key != "=" or tab.locator("#proposal .chip").count():
+                waits[key].append(tab.evaluate(PRESS, key))
     yield Row("the labelling page opens on 10,000 clips", span(opening), "", "", "< 2 s", opening < 2)
     for work, own in zip(["its next clip", "its alignment"], waits.values(), strict=True):
         slowest = f"slowest: {span(max(own))}"

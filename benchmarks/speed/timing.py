@@ -5,8 +5,8 @@ import subprocess
 import sys
 import time
 from collections import defaultdict
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -96,6 +96,17 @@ def run(*command: object) -> str:
     if done.returncode:
         raise SystemExit(done.stderr)
     return done.stdout
+
+
+@contextmanager
+def served(*command: object) -> Iterator[tuple[str, subprocess.Popen[str]]]:
+    """A command that prints its address and then serves."""
+    with subprocess.Popen([*map(str, command), "--port=0"], stdout=subprocess.PIPE, text=True) as server:
+        try:
+            assert server.stdout
+            yield server.stdout.readline().strip(), server
+        finally:
+            server.terminate()
 
 
 def peak_megabytes(command: Sequence[object], *, of_workers: bool = False) -> dict[str, float]:

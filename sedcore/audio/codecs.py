@@ -164,10 +164,13 @@ class FfmpegDecoder:
             for converted in converters[form].resample(frame):
                 samples = converted.to_ndarray()[:, max(0, round((self._wanted - reached) * self.rate)) :]
                 reached += converted.samples / self.rate
-                if held and (len(held) * held[-1].size >= size or len(held[-1]) != len(samples)):
+                if held and len(held[-1]) != len(samples):
                     yield np.concatenate(held, axis=1).T
                     held = []
                 held.append(samples)
+                if len(held) * samples.size >= size:
+                    yield np.concatenate(held, axis=1).T
+                    held = []
         self._check_end(reached or 0)
         if held:
             yield np.concatenate(held, axis=1).T

@@ -46,9 +46,7 @@ class Calibration(Settings):
         return math.log(score / (1 - score)), math.log(length)
 
     def confidence(self, event: Event) -> float:
-        log_odds = self.intercepts[event.label] + math.sumprod(
-            self.slopes, self.predictors(event)
-        )
+        log_odds = self.intercepts[event.label] + math.sumprod(self.slopes, self.predictors(event))
         return (1 + math.tanh(log_odds / 2)) / 2
 
     def counted(self, detections: Sequence[Event], are_right: Sequence[bool]) -> Calibration:

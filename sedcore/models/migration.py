@@ -60,7 +60,9 @@ def migrated_card(card: dict[str, Any]) -> dict[str, Any]:
         data["suspected_label_noise"] = data.pop("doubted")
         return card | {
             "format_version": 2,
-            "recipe": merged({"features": FEATURES, "network": NETWORK, "decoder": decoder} | NO_ENCODER, recipe),
+            "recipe": merged(
+                {"features": FEATURES, "network": NETWORK, "decoder": decoder} | NO_ENCODER, recipe
+            ),
             "layout": "attention" if objective.get("pooling") == "attention" else layout,
             "data": data,
         }

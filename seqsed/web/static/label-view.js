@@ -123,7 +123,7 @@ export function showAnswer(clip, moveCaret) {
   const chip = (label, className = "chip") => coloured(element("span", { className, title: label }, label), hueOf(names, label));
   const parts = Array.from({ length: sequence?.length ? 2 * sequence.length + 1 : 0 }, (_, place) => {
     const state = place === caret ? " selected" : "";
-    const part = place % 2 ? chip(sequence?.[place >> 1] ?? "", `chip${state}`) : element("i", { className: `gap${state}` });
+    const part = place % 2 ? chip(sequence?.[place >> 1] ?? "", `chip${state}`) : element("span", { className: `gap${state}` });
     return Object.assign(part, { onclick: () => moveCaret(place) });
   });
   const hint = sequence ? "no events" : "Press a class's key for each sound, in order. Or drag over a sound first, to time it.";

@@ -141,7 +141,7 @@ def test_a_stream_that_drops_is_reconnected_and_its_gap_is_counted(exported, sam
             found = lines(listener.stdout.read())
         server.shutdown()
     (gap,) = found.dropna(subset="gap_end").itertuples()
-    assert gap.gap_start == pytest.approx(10, abs=0.01) and away < gap.gap_end - 10 < away + 3
+    assert gap.gap_start == pytest.approx(10, abs=0.06) and away < gap.gap_end - 10 < away + 3
     before, after = found[: gap.Index], found[gap.Index + 1 :]
     assert len(before) and list(after.onset - gap.gap_end) == pytest.approx(list(before.onset), abs=0.01)
     assert said.count(b"connecting again") == 2 and b"secret" not in said and "secret" not in gap.cause

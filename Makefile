@@ -6,6 +6,8 @@ VENV ?= .venv
 # psds needs a C compiler, and scaper needs SoX with its headers too.
 EXTRAS ?= dev
 BIN := $(VENV)/bin
+# uv does the same several times sooner.
+INSTALL := $(if $(shell command -v uv),uv pip install $(if $(PYTHONDONTWRITEBYTECODE),--compile-bytecode) --python $(BIN)/python,$(BIN)/pip install)
 VERSION := $(shell "$(PYTHON)" -c 'import sysconfig; print(sysconfig.get_python_version())')
 INSTALLED := $(VENV)/.installed-$(VERSION)-$(EXTRAS)
 
@@ -29,7 +31,7 @@ install: $(INSTALLED)
 # An environment that another Python made cannot be updated, so it is made anew.
 $(INSTALLED): pyproject.toml constraints.txt
 	"$(PYTHON)" -m venv $(if $(filter-out %/python$(VERSION),$(wildcard $(VENV)/lib/python3.*)),--clear) $(VENV)
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[$(EXTRAS)]"
+	$(INSTALL) --quiet --constraint constraints.txt --editable ".[$(EXTRAS)]"
 	touch $@
 
 node_modules/.package-lock.json: package-lock.json

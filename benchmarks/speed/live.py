@@ -120,7 +120,7 @@ def day(model: Path, audio: Path, command: str, hours: int) -> None:
 @click.argument("registry", type=Path)
 @click.argument("audio", type=Path)
 def load(registry: Path, audio: Path) -> None:
-    """Many clients send the clips of AUDIO. Halfway, another version of REGISTRY is promoted, and stays so."""
+    """Many clients send the clips of AUDIO. Halfway, another version of REGISTRY is promoted for good."""
     paths, index = list(find_audio(audio).values()), Registry(registry).read()
     other = next(entry.version for entry in index.versions if entry.version != index.champion)
     batch = len(paths) / seconds_of(lambda: run(COMMAND, "detect", registry, audio, "--out=-"))

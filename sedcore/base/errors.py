@@ -31,12 +31,17 @@ def library_errors(path: object, kind: str) -> Iterator[None]:
         raise InputError(f"{path}: cannot be read as {kind}: {cause}") from None
 
 
-@contextmanager
-def collected(problems: list[str] | None) -> Iterator[None]:
+class collected:
     """Bad input ends the block and is added to `problems`. With no list, it is raised as usual."""
-    try:
-        yield
-    except InputError as error:
-        if problems is None:
-            raise
-        problems.append(str(error))
+
+    def __init__(self, problems: list[str] | None) -> None:
+        self._problems = problems
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _kind: object, error: BaseException | None, _trace: object) -> bool:
+        if isinstance(error, InputError) and self._problems is not None:
+            self._problems.append(str(error))
+            return True
+        return False

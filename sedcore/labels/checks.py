@@ -38,7 +38,7 @@ def lookalike_labels(*tables: LabelTable) -> list[str]:
     origins: dict[str, str] = {}
     for labels in (labels for table in tables for labels in table.values()):
         counts.update(named := [*labels.labels, *(mark.label for mark in labels.marks if mark.label)])
-        for label in named:
+        for label in dict.fromkeys(named):
             origins.setdefault(label, labels.origin)
     usual: dict[str, str] = {}
     problems = []

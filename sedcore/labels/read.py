@@ -1,7 +1,9 @@
 """Reading labels from a file of any format, or from a folder of them."""
 
+import gc
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -40,6 +42,19 @@ class Records:
         return "the DataFrame"
 
 
+@contextmanager
+def _without_cycle_search() -> Iterator[None]:
+    """Rows hold no cycles, and searching a million of them again and again takes a third of the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_without_cycle_search()
 def read_labels(
     path: Path | Records,
     *,

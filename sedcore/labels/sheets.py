@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import time, timedelta
+from functools import cache
 from pathlib import Path
 
 from sedcore.base.errors import InputError, library_errors
@@ -41,7 +42,10 @@ class Row:
     missing: Sequence[int] = ()
 
     def __getitem__(self, column: int) -> str:
-        return self.cells[column] if column < len(self.cells) else ""
+        try:
+            return self.cells[column]
+        except IndexError:
+            return ""
 
 
 @dataclass(frozen=True)
@@ -62,7 +66,7 @@ def split_line(line: str, separator: str) -> list[str]:
         # Quotes that do not wrap a whole cell belong to its content.
         with suppress(csv.Error):
             (cells,) = csv.reader([line], delimiter=separator, skipinitialspace=True, strict=True)
-    cells = [cell.strip() for cell in cells]
+    cells = list(map(str.strip, cells))
     while cells and not cells[-1]:
         cells.pop()
     return cells
@@ -188,11 +192,16 @@ def _headers(
 ) -> Iterator[tuple[int, str, list[str], dict[str, int]]]:
     """Each line that may be the header, the likeliest first, with its separator, cells and columns."""
     # Sorting can move a header anywhere. Far down, few other lines lack a digit.
-    places = [i for i, (_, line) in enumerate(lines) if i < HEADER_SEARCH_LINES or not DIGIT.search(line)]
+    far = cache(lambda: [i for i in range(HEADER_SEARCH_LINES, len(lines)) if not DIGIT.search(lines[i][1])])
+
+    def places() -> Iterator[int]:
+        yield from range(min(len(lines), HEADER_SEARCH_LINES))
+        yield from far()
+
     for rank, test in enumerate(tests):
         # Words in a title or a label can look like a header that has spaces between its columns.
         for separators in (SEPARATORS.strip(" "), "" if has_tabs else " "):
-            for index in places:
+            for index in places():
                 line = lines[index][1]
                 for separator in separators:
                     if separator not in line and (rank or separator != "\t"):
@@ -213,7 +222,7 @@ def _rows(lines: Sequence[Line], source: str, separator: str, is_from_r: bool = 
     remaining = iter(lines)
     for number, line in remaining:
         origin, last = f"{source}:{number}", number
-        if line.count('"') % 2 and open_quote.search(line):
+        if '"' in line and line.count('"') % 2 and open_quote.search(line):
             line, last = _with_rest_of_cell(line, remaining, separator, origin)
         if CONTROL_CHARACTER.search(line):
             raise InputError(f"{origin}: holds a control character; retype the line")

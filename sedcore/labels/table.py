@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
+from operator import itemgetter
 from typing import NamedTuple
 
 from sedcore.base.errors import InputError, collected
@@ -95,7 +96,7 @@ class ClipLabels:
     def timed(
         cls, events: Iterable[Event], origin: str = "", marks: Iterable[Mark] = (), is_partial: bool = False
     ) -> ClipLabels:
-        ordered, marks = tuple(sorted(events, key=lambda event: event[:3])), tuple(sorted(set(marks)))
+        ordered, marks = tuple(sorted(events, key=itemgetter(0, 1, 2))), tuple(sorted(set(marks)))
         return cls(LabelKind.TIMED, ordered, origin=origin, marks=marks, is_partial=is_partial)
 
     @property

@@ -84,21 +84,21 @@ def name_reader(sheet: Sheet) -> Callable[[Row], str]:
         return name if is_audio_name(name) or not ABSOLUTE_PATH.match(name) else Loose.of_path(name)
 
     def name_of(row: Row) -> str:
-        if not row[column]:
+        if not (cell := row[column]):
             raise InputError(f"{row.origin}: the row has no file name")
-        return named(*[row[place] for place in places], row[column]) if places else named(row[column])
+        return named(*[row[place] for place in places], cell) if places else named(cell)
 
     return name_of
 
 
-def _status(sheet: Sheet, row: Row) -> Status | None:
-    cell = row[sheet.columns["status"]] if "status" in sheet.columns else ""
+def _status(row: Row, column: int) -> Status | None:
+    cell = row[column]
     if cell and cell.casefold() not in Status:
         raise InputError(f"{row.origin}: the status '{cell}' is none of {', '.join(Status)}")
     return Status(cell.casefold()) if cell else None
 
 
-def _event_reader(sheet: Sheet) -> Callable[[Row], Event | Mark | None]:
+def _event_reader(sheet: Sheet) -> Callable[[Row, Status | None], Event | Mark | None]:
     """A function from a row to its event or mark, or to None if the row only says that there is none."""
     columns, keys = sheet.columns, set(map(column_key, sheet.header))
     onset, label = columns["onset"], columns["event_label"]
@@ -109,13 +109,11 @@ def _event_reader(sheet: Sheet) -> Callable[[Row], Event | Mark | None]:
     is_birdnet = not keys.isdisjoint(("commonname", "speciescode")) or ".birdnet." in sheet.source.lower()
     is_das = {"name", "startseconds"} <= keys
 
-    def event_of(row: Row) -> Event | Mark | None:
+    def event_of(row: Row, status: Status | None) -> Event | Mark | None:
         if len(row.cells) > sheet.width and not label_runs_on:
             raise InputError(f"{row.origin}: more cells than columns; quote a cell that holds a separator")
         text = " ".join(row.cells[label:]) if label_runs_on else row[label]
-        status = _status(sheet, row)
-        is_mark = status not in (None, Status.CONFIRMED)
-        if status and is_mark and not (row[onset] or row[offset]):
+        if status and status is not Status.CONFIRMED and not (row[onset] or row[offset]):
             return Mark(0, MAX_SECONDS, class_of(text), status)
         # DAS lists a class that has no events with NaN for its times.
         has_no_times = is_das and {row[onset].lower(), row[offset].lower()} <= {"", "nan"}
@@ -129,7 +127,7 @@ def _event_reader(sheet: Sheet) -> Callable[[Row], Event | Mark | None]:
             start, end = in_file, round(in_file + end - start, 9)
         if not 0 <= start <= end <= MAX_SECONDS:
             raise InputError(f"{row.origin}: times must be 0 <= onset <= offset <= {MAX_SECONDS:.0f} seconds")
-        if status and is_mark:
+        if status and status is not Status.CONFIRMED:
             return Mark(start, end, class_of(text), status)
         if has_labels and not text:
             raise InputError(f"{row.origin}: the event has times but no label")
@@ -154,21 +152,23 @@ def _timed_table(sheet: Sheet, recording: Loose, problems: list[str] | None) -> 
     origins: dict[str, str] = {}
     selections: dict[tuple[str, str, Event], Selection] = {}
     is_raven, has_bands = "selection" in columns, not sheet.header and "filename" not in columns
+    label, has_status, collecting = columns["event_label"], "status" in columns, collected(problems)
     for row in sheet.rows:
-        with collected(problems):
-            if row[columns["event_label"]] == TO_DO and not row[columns["onset"]]:
+        with collecting:
+            if row[label] == TO_DO and not row[columns["onset"]]:
                 continue
             origins.setdefault(name := name_of(row), row.origin)
             if needs_offsets and len(origins) > 1:
                 raise InputError(
                     f"{row.origin}: the table spans files, so it needs Raven's File Offset column"
                 )
-            if _status(sheet, row) not in (None, Status.UNSURE):
+            status = _status(row, columns["status"]) if has_status else None
+            if status and status is not Status.UNSURE:
                 partial.add(name)
             if has_bands and row[0] == BAND_MARK:
                 band = dict(zip(BAND_HEADINGS, row.cells[1:], strict=False))
                 events[name][-1:] = [Selection.of(event, band) for event in events[name][-1:]]
-            elif isinstance(event := event_of(row), Mark):
+            elif isinstance(event := event_of(row, status), Mark):
                 marks[name].append(event)
             elif event and is_raven:
                 selection = Selection.of(event, {heading: from_text(row[i]) for i, heading in unread})

@@ -2,7 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import cached_property
 
 from sedcore.base.errors import InputError
 from sedcore.labels.sheets import TIME, Row, Sheet
@@ -27,14 +28,25 @@ class TimeReader:
     """Reads the times in some columns of a sheet. A comma is a decimal mark only if they all allow it."""
 
     def __init__(self, sheet: Sheet, columns: Sequence[int]) -> None:
-        cells = [row[column] for row in sheet.rows for column in columns]
-        self._has_points = any("." in cell and "," not in cell for cell in cells)
+        self._sheet, self._columns = sheet, columns
+
+    def _cells(self) -> Iterator[str]:
+        return (row[column] for row in self._sheet.rows for column in self._columns)
+
+    @cached_property
+    def _has_points(self) -> bool:
+        return any("." in cell and "," not in cell for cell in self._cells())
+
+    @cached_property
+    def _may_be_thousands(self) -> bool:
         # A spreadsheet separates by semicolons only where the comma is the decimal mark.
-        fits_thousands = all(THOUSANDS.fullmatch(cell) for cell in cells if "," in cell)
-        self._may_be_thousands = fits_thousands and sheet.separator != ";"
+        return self._sheet.separator != ";" and all(THOUSANDS.fullmatch(c) for c in self._cells() if "," in c)
 
     def seconds(self, row: Row, column: int, name: str) -> float:
-        if not TIME.fullmatch(cell := row[column]):
+        # Nearly every cell is so plain, and tables run to millions of rows.
+        if (cell := row[column]).isascii() and cell.replace(".", "", 1).isdigit():
+            return float(cell)
+        if not TIME.fullmatch(cell):
             cell = UNIT.sub("", unicodedata.normalize("NFKC", cell))
             if grouped := GROUPED.fullmatch(cell):
                 return seconds_of(cell.replace(grouped["mark"], ""))

@@ -57,12 +57,19 @@ function dock(caption) {
 function playExample(example) {
   /** @type {{ start: number, end: number, topHz: number, slowdown: number, event: [number, number, string] }} */
   const { start, end, topHz, slowdown, event } = JSON.parse(example.dataset.facts ?? "");
-  const [picture, url] = [/** @type {HTMLImageElement} */ (example.querySelector("img")).src, example.dataset.sound ?? ""];
+  const [picture, url] = [
+    /** @type {HTMLImageElement} */ (example.querySelector("img")).src,
+    example.dataset.sound ?? "",
+  ];
   const whole = { start, end, low: 0, high: topHz };
   dock(`${event[2]}: ${example.title}`);
   example.classList.add("playing");
   part("viewer").hidden = false;
-  viewer.show({ whole, picture: async () => ({ url: picture, view: whole }), sound: () => ({ url, start, end, slowdown }) });
+  viewer.show({
+    whole,
+    picture: async () => ({ url: picture, view: whole }),
+    sound: () => ({ url, start, end, slowdown }),
+  });
   viewer.mark([{ onset: event[0], offset: event[1], label: event[2] }]);
   viewer.play();
 }
@@ -78,7 +85,8 @@ function playLinked(mark, link) {
   part("viewer").hidden = true;
   linked.src = `${link}#t=${Math.max(0, onset - 0.2)},${offset + 0.2}`;
   linked.play().catch((error) => {
-    if (error.name !== "AbortError") part("trouble").textContent = "Its file has moved, or the browser cannot play it; use seqsed review.";
+    if (error.name !== "AbortError")
+      part("trouble").textContent = "Its file has moved, or the browser cannot play it; use seqsed review.";
   });
 }
 

@@ -279,8 +279,12 @@ export class Viewer {
     this.#loadingFrom = source;
     this.stage.ariaBusy = "true";
     try {
-      for (let wanted; source === this.source && wanted !== this.view; ) {
-        const { url, view } = await source.picture((wanted = this.view), this.stage.clientWidth, this.stage.clientHeight);
+      for (let wanted; source === this.source && wanted !== this.view;) {
+        const { url, view } = await source.picture(
+          (wanted = this.view),
+          this.stage.clientWidth,
+          this.stage.clientHeight,
+        );
         const image = element("img", { alt: "Spectrogram", src: url });
         await image.decode();
         if (source !== this.source) return;
@@ -303,7 +307,8 @@ export class Viewer {
     const factor = ZOOM_STEP ** Math.max(-1, Math.min(1, event.deltaY / (event.deltaMode ? 6 : 200)));
     const { low, high } = this.view;
     if (event.altKey) this.zoomBand(factor, low + ((bottom - event.clientY) / height) * (high - low));
-    else if (event.shiftKey || Math.abs(event.deltaX) > Math.abs(event.deltaY)) this.pan((event.deltaX || event.deltaY) / width, 0);
+    else if (event.shiftKey || Math.abs(event.deltaX) > Math.abs(event.deltaY))
+      this.pan((event.deltaX || event.deltaY) / width, 0);
     else this.zoom(factor, this.timeAt(event));
   }
 
@@ -367,7 +372,9 @@ export class Viewer {
     if (this.selection) this.#placed(this.#selected, ...this.selection);
     const [times, step] = this.source ? ticks(start, end, 10, [15, 30, 60, 120, 300, 600, 900, 1800, 3600]) : [[], 1];
     const digits = Math.max(0, Math.ceil(-Math.log10(step) - 1e-9));
-    this.#times.replaceChildren(...times.map((time) => this.#placed(element("span", {}, clockTime(time, digits)), time)));
+    this.#times.replaceChildren(
+      ...times.map((time) => this.#placed(element("span", {}, clockTime(time, digits)), time)),
+    );
     const levels = this.source ? ticks(low + 0.04 * (high - low), high - 0.1 * (high - low), 6)[0] : [];
     this.#hertz.replaceChildren(
       ...levels.map((hertz) => {
@@ -401,6 +408,8 @@ export class Viewer {
   #drawPlayhead() {
     this.#placed(this.#playhead, this.position).hidden = !this.source;
     const speed = this.#slowdown > 1 ? ` · ${this.#slowdown}× slower` : "";
-    this.#clock.textContent = this.source ? `${clockTime(this.position)} / ${clockTime(this.source.whole.end)}${speed}` : "";
+    this.#clock.textContent = this.source
+      ? `${clockTime(this.position)} / ${clockTime(this.source.whole.end)}${speed}`
+      : "";
   }
 }

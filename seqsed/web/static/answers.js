@@ -10,14 +10,22 @@ export const UNLABELLED = { sequence: null, times: null };
 const SHORTEST_EVENT = 0.002;
 
 /** @type {(answer: Answer, index: number, label: string) => Answer} */
-export const inserted = ({ sequence }, index, label) => ({ sequence: (sequence ?? []).toSpliced(index, 0, label), times: null });
+export const inserted = ({ sequence }, index, label) => ({
+  sequence: (sequence ?? []).toSpliced(index, 0, label),
+  times: null,
+});
 
 /** @type {(answer: Answer, index: number, label: string) => Answer} */
-export const replaced = ({ sequence, times }, index, label) => ({ sequence: (sequence ?? []).with(index, label), times });
+export const replaced = ({ sequence, times }, index, label) => ({
+  sequence: (sequence ?? []).with(index, label),
+  times,
+});
 
 /** @type {(answer: Answer, index: number) => Answer} */
 export const removed = ({ sequence, times }, index) =>
-  sequence && sequence.length > 1 ? { sequence: sequence.toSpliced(index, 1), times: times && times.toSpliced(index, 1) } : UNLABELLED;
+  sequence && sequence.length > 1
+    ? { sequence: sequence.toSpliced(index, 1), times: times && times.toSpliced(index, 1) }
+    : UNLABELLED;
 
 /**
  * With the event at `index`, which may be one past the last, at these times. Events follow their onsets.
@@ -26,7 +34,9 @@ export const removed = ({ sequence, times }, index) =>
 export function placed({ sequence, times }, index, label, span) {
   const rounded = /** @type {Span} */ (span.map((time) => Number(time.toFixed(4))));
   const event = { span: rounded, label };
-  const events = (times ?? []).map((own, place) => ({ span: own, label: sequence?.[place] ?? "" })).toSpliced(index, 1, event);
+  const events = (times ?? [])
+    .map((own, place) => ({ span: own, label: sequence?.[place] ?? "" }))
+    .toSpliced(index, 1, event);
   events.sort((a, b) => a.span[0] - b.span[0] || a.span[1] - b.span[1] || (a.label < b.label ? -1 : 1));
   return [{ sequence: events.map((own) => own.label), times: events.map((own) => own.span) }, events.indexOf(event)];
 }

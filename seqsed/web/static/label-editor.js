@@ -27,7 +27,8 @@ export class Editor {
     ShiftBackspace: () => this.#goBack(this.#redoable, this.#undoable, "Nothing to redo in this clip."),
     Delete: () => this.#remove(),
     "-": () => this.#change({ sequence: [], times: null }),
-    "=": () => this.clip.proposal && this.#change({ sequence: this.clip.proposal.map((event) => event[2]), times: null }),
+    "=": () =>
+      this.clip.proposal && this.#change({ sequence: this.clip.proposal.map((event) => event[2]), times: null }),
     ",": () => this.#moveCaret(this.#caret - 1),
     ".": () => this.#moveCaret(this.#caret + 1),
     Home: () => this.#moveCaret(0),
@@ -149,7 +150,8 @@ export class Editor {
     const edges = 2 * (this.#timed.times?.length ?? 0);
     if (!edges) return tell("There are no boundaries yet. Draw an event, or train a model.");
     const { side = null } = this.clip;
-    const from = side === null ? 2 * (this.#caret >> 1) + (step > 0 ? -1 : 2 * (this.#caret % 2)) : this.#caret - 1 + side;
+    const from =
+      side === null ? 2 * (this.#caret >> 1) + (step > 0 ? -1 : 2 * (this.#caret % 2)) : this.#caret - 1 + side;
     const edge = (from + step + edges) % edges;
     this.#moveCaret(edge | 1, edge % 2);
   }
@@ -166,14 +168,20 @@ export class Editor {
 
   /** @type {(timed: Answer, index: number, seconds: number) => [Answer, number]} */
   #moved = (timed, index, seconds) => {
-    const span = shifted(/** @type {Span} */ (timed.times?.[index]), this.clip.side ?? null, seconds, this.clip.seconds);
+    const span = shifted(
+      /** @type {Span} */ (timed.times?.[index]),
+      this.clip.side ?? null,
+      seconds,
+      this.clip.seconds,
+    );
     return placed(timed, index, timed.sequence?.[index] ?? "", span);
   };
 
   #newStretch() {
     const { start, end } = viewer.view;
     const length = NEW_STRETCH_SHARE * viewer.seconds;
-    const onset = viewer.position > start && viewer.position < end - length ? viewer.position : (start + end - length) / 2;
+    const onset =
+      viewer.position > start && viewer.position < end - length ? viewer.position : (start + end - length) / 2;
     this.clip.side = null;
     viewer.select([onset, onset + length]);
   }
@@ -184,7 +192,10 @@ export class Editor {
     if (down.button || !timed.times || !target.matches(".handle, .event span")) return;
     down.preventDefault();
     const [index, before, grip] = [Number(target.parentElement?.dataset.index), clip.answer, viewer.timeAt(down)];
-    Object.assign(clip, { caret: 2 * index + 1, side: target.matches(".handle") ? Number(target.matches(".offset")) : null });
+    Object.assign(clip, {
+      caret: 2 * index + 1,
+      side: target.matches(".handle") ? Number(target.matches(".offset")) : null,
+    });
     viewer.select(null);
     this.draw();
     // A key pressed during the drag may open another clip, or change this one.

@@ -1,6 +1,6 @@
 // Drawing the labelling page.
 
-import { $, coloured, hueOf, redraw, showTraining, viewer } from "./page.js";
+import { $, coloured, hueOf, redraw, shortened, showTraining, viewer } from "./page.js";
 import { element } from "./viewer.js";
 
 /** @import { Answer, Span } from "./answers.js" */
@@ -77,12 +77,20 @@ export function showClasses(classes, typed, add) {
     const buttons = matching(classes, typed).map(([label, count]) => {
       const key = keys.get(label);
       const hint = key ? [element("kbd", {}, key), " "] : [];
-      const button = element("button", { onclick: () => add(label), title: label }, ...hint, element("span", {}, label), element("small", {}, `${count}`));
+      const button = element(
+        "button",
+        { onclick: () => add(label), title: label },
+        ...hint,
+        element("span", {}, shortened(label, 24)),
+        element("small", {}, `${count}`),
+      );
       return coloured(button, hueOf(names, label));
     });
     if (text && !names.includes(text)) {
       buttons[0]?.prepend(element("kbd", {}, "Tab"), " ");
-      buttons.unshift(element("button", { onclick: () => add(text) }, element("kbd", {}, "Enter"), ` Add the class “${text}”`));
+      buttons.unshift(
+        element("button", { onclick: () => add(text) }, element("kbd", {}, "Enter"), ` Add the class “${text}”`),
+      );
     }
     if (text) buttons[0].classList.add("first");
     return buttons.length ? buttons : [element("small", {}, "Press /, type a class's name, then Enter.")];
@@ -120,13 +128,17 @@ export function showAnswer(clip, moveCaret) {
   const { sequence, times } = clip.answer;
   const caret = clip.caret ?? 2 * (sequence?.length ?? 0);
   /** @type {(label: string, className?: string) => HTMLElement} */
-  const chip = (label, className = "chip") => coloured(element("span", { className, title: label }, label), hueOf(names, label));
+  const chip = (label, className = "chip") =>
+    coloured(element("span", { className, title: label }, shortened(label, 32)), hueOf(names, label));
   const parts = Array.from({ length: sequence?.length ? 2 * sequence.length + 1 : 0 }, (_, place) => {
     const state = place === caret ? " selected" : "";
-    const part = place % 2 ? chip(sequence?.[place >> 1] ?? "", `chip${state}`) : element("span", { className: `gap${state}` });
+    const part =
+      place % 2 ? chip(sequence?.[place >> 1] ?? "", `chip${state}`) : element("span", { className: `gap${state}` });
     return Object.assign(part, { onclick: () => moveCaret(place) });
   });
-  const hint = sequence ? "no events" : "Press a class's key for each sound, in order. Or drag over a sound first, to time it.";
+  const hint = sequence
+    ? "no events"
+    : "Press a class's key for each sound, in order. Or drag over a sound first, to time it.";
   $("sequence").replaceChildren(...(parts.length ? parts : [element("small", {}, hint)]));
   parts[caret]?.scrollIntoView({ block: "nearest" });
   $("proposed").hidden = !clip.proposal;
@@ -136,9 +148,13 @@ export function showAnswer(clip, moveCaret) {
 
   const own = (times ?? clip.aligned?.times ?? []).map(([onset, offset], index) => {
     const [label, isSelected] = [sequence?.[index] ?? "", caret === 2 * index + 1];
-    const handles = ["onset", "offset"].map((name, side) => (isSelected && side === clip.side ? `${name} picked` : name));
+    const handles = ["onset", "offset"].map((name, side) =>
+      isSelected && side === clip.side ? `${name} picked` : name,
+    );
     return { onset, offset, label, handles, className: isSelected ? "selected" : "" };
   });
-  const marks = sequence ? own : (clip.proposal ?? []).map(([onset, offset, label]) => ({ onset, offset, label, className: "proposed" }));
+  const marks = sequence
+    ? own
+    : (clip.proposal ?? []).map(([onset, offset, label]) => ({ onset, offset, label, className: "proposed" }));
   viewer.mark(marks.map((mark) => ({ ...mark, hue: hueOf(names, mark.label) })));
 }

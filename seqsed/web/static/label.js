@@ -3,7 +3,21 @@
 import { inserted, UNLABELLED } from "./answers.js";
 import { Editor } from "./label-editor.js";
 import { keysOf, matching, showClasses, showStatus } from "./label-view.js";
-import { $, act, field, forgetPictures, isForControl, note, poll, preload, recording, showSaving, tell, viewer, wireButtons } from "./page.js";
+import {
+  $,
+  act,
+  field,
+  forgetPictures,
+  isForControl,
+  note,
+  poll,
+  preload,
+  recording,
+  showSaving,
+  tell,
+  viewer,
+  wireButtons,
+} from "./page.js";
 import { call, Refusal, Saver } from "./server.js";
 import { keyOf } from "./viewer.js";
 
@@ -82,7 +96,12 @@ async function open(name, { remember = true } = {}) {
   ]);
   if (remember && editor.clip.name) visited.push(editor.clip.name);
   const readable = source instanceof Refusal ? null : source;
-  editor.clip = { name, seconds: readable?.whole.end ?? 0, answer, proposal: proposal instanceof Refusal ? null : proposal };
+  editor.clip = {
+    name,
+    seconds: readable?.whole.end ?? 0,
+    answer,
+    proposal: proposal instanceof Refusal ? null : proposal,
+  };
   history.replaceState(null, "", `#${encodeURIComponent(name)}`);
   $("name").textContent = name;
   viewer.show(readable, readable ? firstView(readable.whole) : {});
@@ -90,7 +109,10 @@ async function open(name, { remember = true } = {}) {
   tell(source instanceof Refusal ? source.message : "", "clip");
   viewer.play();
   upcoming = null;
-  refresh().then(() => (upcoming = following()) && preload(upcoming, firstView), () => {});
+  refresh().then(
+    () => (upcoming = following()) && preload(upcoming, firstView),
+    () => {},
+  );
 }
 
 const reopen = () => (editor.clip.name ? open(editor.clip.name, { remember: false }) : start());
@@ -141,7 +163,8 @@ async function changeClasses(path, body, done) {
 dialog.addEventListener("close", () => {
   const [label, to] = [field("renamed").value, dialog.returnValue === "remove" ? null : field("new-name").value];
   /** @param {number} clips */
-  const done = (clips) => `${to ? `Renamed “${label}” to “${to}”` : `Removed “${label}”`}. Clips changed: ${clips}. ⇧U undoes it.`;
+  const done = (clips) =>
+    `${to ? `Renamed “${label}” to “${to}”` : `Removed “${label}”`}. Clips changed: ${clips}. ⇧U undoes it.`;
   if (dialog.returnValue) act(() => changeClasses("rename", { label, to }, done));
 });
 

@@ -78,7 +78,11 @@ export function isForControl(event) {
   if (document.querySelector("dialog[open]")) return true;
   if (event.key === "Escape") target.blur();
   const isNavigation = event.key.length > 1 || event.key === " ";
-  return target.matches("input[type=text]") || (target.matches("select") && isNavigation) || (target.matches("button") && [" ", "Enter"].includes(event.key));
+  return (
+    target.matches("input[type=text]") ||
+    (target.matches("select") && isNavigation) ||
+    (target.matches("button") && [" ", "Enter"].includes(event.key))
+  );
 }
 
 /** @type {Map<string, Promise<string>>} */
@@ -126,6 +130,13 @@ export function preload(name, viewOf) {
 }
 
 export const forgetPictures = () => pictures.clear();
+
+/**
+ * Cut in the middle, since long names often differ only at their ends.
+ * @type {(name: string, most: number) => string}
+ */
+export const shortened = (name, most) =>
+  name.length > most ? `${name.slice(0, most / 2)}…${name.slice(1 - most / 2)}` : name;
 
 /** @type {(classes: string[], label: string) => number} */
 export const hueOf = (classes, label) => (200 + classes.indexOf(label) * GOLDEN_ANGLE) % 360;

@@ -1,6 +1,25 @@
 // The review page: one detection at a time, and one key for each decision.
 
-import { $, act, coloured, field, forgetPictures, hueOf, isForControl, note, poll, preload, recording, redraw, showSaving, showTraining, tell, viewer, wireButtons } from "./page.js";
+import {
+  $,
+  act,
+  coloured,
+  field,
+  forgetPictures,
+  hueOf,
+  isForControl,
+  note,
+  poll,
+  preload,
+  recording,
+  redraw,
+  shortened,
+  showSaving,
+  showTraining,
+  tell,
+  viewer,
+  wireButtons,
+} from "./page.js";
 import { call, Refusal, Saver } from "./server.js";
 import { clockTime, element, keyOf } from "./viewer.js";
 
@@ -36,7 +55,8 @@ const undoable = [];
 /** @type {(key: string) => Detection} */
 const parsed = JSON.parse;
 /** @param {Decision} decision */
-const worded = ({ status, label }) => (label ? `renamed to ${label}` : status === "absent" ? "rejected" : (status ?? ""));
+const worded = ({ status, label }) =>
+  label ? `renamed to ${label}` : status === "absent" ? "rejected" : (status ?? "");
 
 /** @type {Saver<Decision>} */
 const saver = new Saver({
@@ -46,7 +66,10 @@ const saver = new Saver({
   onOverruled(key, decision) {
     if (shown?.key === key) showDecision(decision);
     const [name, onset] = parsed(key);
-    saver.setAside.set(key, `${name} at ${clockTime(onset)} was ${worded(decision) || "undone"} in another tab, and stays so.`);
+    saver.setAside.set(
+      key,
+      `${name} at ${clockTime(onset)} was ${worded(decision) || "undone"} in another tab, and stays so.`,
+    );
   },
 });
 
@@ -59,7 +82,12 @@ function viewOf(key, whole) {
 
 /** @type {(...cells: (string | number)[]) => HTMLElement} */
 const row = (label, ...cells) =>
-  element("tr", {}, element("th", { title: `${label}` }, `${label}`), ...cells.map((cell) => element("td", {}, `${cell}`)));
+  element(
+    "tr",
+    {},
+    element("th", { title: `${label}` }, shortened(`${label}`, 20)),
+    ...cells.map((cell) => element("td", {}, `${cell}`)),
+  );
 
 /** @param {Status} latest */
 function showStatus({ classes, tallies, training, comparison }) {
@@ -72,26 +100,38 @@ function showStatus({ classes, tallies, training, comparison }) {
   const percent = (share) => Math.round(100 * share);
   redraw("tallies", tallies, () =>
     tallies.map(({ label, detections, reviewed, sampled, right, interval }) =>
-      row(label, `${reviewed}/${detections}`, sampled ? `${percent(right / sampled)}% (${interval.map(percent).join("–")})` : ""),
+      row(
+        label,
+        `${reviewed}/${detections}`,
+        sampled ? `${percent(right / sampled)}% (${interval.map(percent).join("–")})` : "",
+      ),
     ),
   );
   const only = sessionStorage.getItem("only");
-  redraw("only", tallies.map((own) => own.label), () => [
-    new Option("Every class", ""),
-    ...tallies.map(({ label }) => new Option(label, label, false, label === only)),
-  ]);
+  redraw(
+    "only",
+    tallies.map((own) => own.label),
+    () => [
+      new Option("Every class", ""),
+      ...tallies.map(({ label }) => new Option(label, label, false, label === only)),
+    ],
+  );
   redraw("known", classes, () => classes.map((label) => new Option(label)));
   redraw("classes", classes, () =>
     classes.slice(0, KEYS.length).map((label, index) => {
       const button = element("button", { title: `It is ${label}`, onclick: () => rename(label) });
-      button.append(element("kbd", {}, KEYS[index]), " ", element("span", {}, label));
+      button.append(element("kbd", {}, KEYS[index]), " ", element("span", {}, shortened(label, 24)));
       return coloured(button, hueOf(classes, label));
     }),
   );
   $("comparison").hidden = !comparison.length;
   redraw("changes", comparison, () =>
     comparison.map((own) =>
-      row(own.label, ...["confirmed", "rejected", "unreviewed"].map((group) => `${own[`${group}_kept`]} of ${own[group]}`), own.new),
+      row(
+        own.label,
+        ...["confirmed", "rejected", "unreviewed"].map((group) => `${own[`${group}_kept`]} of ${own[group]}`),
+        own.new,
+      ),
     ),
   );
 }
@@ -138,15 +178,26 @@ async function open(key) {
   history.replaceState(null, "", `#${encodeURIComponent(key)}`);
   $("name").textContent = `${name}, ${clockTime(onset)}`;
   const chip = coloured(element("span", { className: "chip" }, label), hueOf(status.classes, label));
-  $("claim").replaceChildren(chip, element("small", {}, confidence === null ? "" : `confidence ${confidence.toFixed(2)}`));
+  $("claim").replaceChildren(
+    chip,
+    element("small", {}, confidence === null ? "" : `confidence ${confidence.toFixed(2)}`),
+  );
   showDecision(saver.latest(key) ?? unsaved ?? decision);
   tell(source instanceof Refusal ? source.message : "", "clip");
   const drawn = source instanceof Refusal ? viewer.show(null) : viewer.show(source, viewOf(key, source.whole));
   /** @type {[number, number, string][]} */
   const others = near.filter((/** @type {[number, number, string]} */ own) => own[0] !== onset || own[2] !== label);
   const marks = others.map((own) => ({ onset: own[0], offset: own[1], label: own[2], className: "proposed" }));
-  viewer.mark([...marks, { onset, offset, label, className: "selected" }].map((own) => ({ ...own, hue: hueOf(status.classes, own.label) })));
-  viewer.play(Math.max(viewer.view.start, onset - CONTEXT.least), [viewer.view.start, Math.min(viewer.view.end, offset + 2 * CONTEXT.least)]);
+  viewer.mark(
+    [...marks, { onset, offset, label, className: "selected" }].map((own) => ({
+      ...own,
+      hue: hueOf(status.classes, own.label),
+    })),
+  );
+  viewer.play(Math.max(viewer.view.start, onset - CONTEXT.least), [
+    viewer.view.start,
+    Math.min(viewer.view.end, offset + 2 * CONTEXT.least),
+  ]);
   await drawn;
 }
 
@@ -158,7 +209,8 @@ async function next() {
   const last = shown?.key;
   isStuck = false;
   if (first) await open(first);
-  else if (!last || !status.queue.includes(last) || shown?.decision.status) clear("Nothing is left to review in this list.");
+  else if (!last || !status.queue.includes(last) || shown?.decision.status)
+    clear("Nothing is left to review in this list.");
   else return note("This is the last one.");
   if (last) visited.push(last);
   if (second) preload(parsed(second)[0], (whole) => viewOf(second, whole));
@@ -231,7 +283,8 @@ $("search").addEventListener("keydown", ({ key, isComposing }) => {
   if (isComposing || !["Enter", "Escape"].includes(key)) return;
   field("search").value = "";
   $("search").blur();
-  if (key === "Enter" && typed) rename(status.classes.find((known) => known.toLowerCase() === typed.toLowerCase()) ?? typed);
+  if (key === "Enter" && typed)
+    rename(status.classes.find((known) => known.toLowerCase() === typed.toLowerCase()) ?? typed);
 });
 
 addEventListener("keydown", (event) => {

@@ -28,11 +28,14 @@ export async function call(path, query = {}, method = "GET", body = undefined) {
   const content = await (isJson ? response.json() : response.blob());
   if (response.ok) return content;
   const message = content.detail ?? response.statusText;
-  throw response.status < 500 ? Object.assign(new Refusal(message), { isPassing: !!content.retry }) : new Error(message);
+  throw response.status < 500
+    ? Object.assign(new Refusal(message), { isPassing: !!content.retry })
+    : new Error(message);
 }
 
 /** @param {unknown} error */
-export const causeOf = (error) => (error instanceof TypeError ? "The server does not answer." : /** @type {Error} */ (error).message);
+export const causeOf = (error) =>
+  error instanceof TypeError ? "The server does not answer." : /** @type {Error} */ (error).message;
 
 /**
  * @template Answer

@@ -174,7 +174,10 @@ def test_a_model_needs_only_the_bands_that_its_training_audio_had(
         }
     )
     list((stream := MonoStream(audio_source(rng.normal(size=99), rate), rate)).blocks())
-    assert bool(vetted(DetectionResult(ClipLabels.timed([]), 1, training), stream.heard, card).warning) == is_listed
+    assert (
+        bool(vetted(DetectionResult(ClipLabels.timed([]), 1, training), stream.heard, card).warning)
+        == is_listed
+    )
 
 
 def test_an_unreadable_file_in_a_bank_is_left_out_and_listed(banks, tmp_path):

@@ -2,12 +2,14 @@
 
 import io
 import json
+import os
 import signal
 import subprocess
 import sys
 import threading
 import time
 import tomllib
+from ctypes.util import find_library
 from datetime import datetime
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -145,6 +147,19 @@ def test_a_stream_that_drops_is_reconnected_and_its_gap_is_counted(exported, sam
     before, after = found[: gap.Index], found[gap.Index + 1 :]
     assert len(before) and list(after.onset - gap.gap_end) == pytest.approx(list(before.onset), abs=0.01)
     assert said.count(b"connecting again") == 2 and b"secret" not in said and "secret" not in gap.cause
+
+
+def test_a_virtual_microphone_is_heard(released, exported, samples, tmp_path):
+    if sys.platform != "linux" or not find_library("portaudio"):
+        pytest.skip("needs ALSA and PortAudio")
+    np.repeat(samples / np.float32(2**15), 2).tofile(played := tmp_path / "played.raw")
+    device = f'pcm.!default {{ type file; slave.pcm null; file /dev/null; infile "{played}"; format raw }}'
+    (tmp_path / ".asoundrc").write_text(device)
+    expected = seqsed.load(released / "model").detect(samples, RATE, latency=1.8)[:3]
+    with small("listen", exported, "--rate", RATE, env=os.environ | {"HOME": str(tmp_path)}) as listener:
+        found = lines(b"".join(listener.stdout.readline() for _ in range(3)))
+        listener.kill()
+    assert seqsed.evaluate(expected[COLUMNS], found[COLUMNS])["event"]["micro"]["f"] == 1
 
 
 def test_falling_behind_is_said_and_clock_times_follow_the_audio():

@@ -21,9 +21,10 @@ from benchmarks.corpora import COLLARS
 from benchmarks.speed.timing import COMMAND, Row, run, seconds_of, served, span
 from sedcore.audio.find import find_audio
 from sedcore.audio.read import read_audio
+from sedcore.models.streaming import LIVE_LATENCY
 from seqsed.storage.registry import Registry
 
-CLIPS, PIECE_SECONDS = 100, 0.05
+PIECE_SECONDS = 0.05
 CLIENTS, LOAD_SECONDS = 50, 120
 
 
@@ -35,14 +36,15 @@ def main() -> None:
 @main.command()
 @click.argument("model", type=Path)
 @click.argument("corpus", type=Path)
-def delay(model: Path, corpus: Path) -> None:
+@click.option("--clips", default=60)
+def delay(model: Path, corpus: Path, clips: int) -> None:
     """The first test clips of CORPUS, joined into one stream."""
     detector, truth = (
         seqsed.load(model),
         seqsed.read_labels(corpus / "test/strong.tsv").dropna(subset="event_label"),
     )
     rate, parts, reference = detector.sample_rate, list[np.ndarray](), []
-    for name, path in list(find_audio(corpus / "test/audio").items())[:CLIPS]:
+    for name, path in list(find_audio(corpus / "test/audio").items())[:clips]:
         own, start = truth[truth.filename == name], sum(map(len, parts)) / rate
         reference.append(own.assign(filename="all.wav", onset=own.onset + start, offset=own.offset + start))
         parts.append(read_audio(path, sample_rate=rate))
@@ -81,7 +83,8 @@ def delay(model: Path, corpus: Path) -> None:
 @click.argument("audio", type=Path)
 @click.option("--command", default=COMMAND, help="Such as the small runtime's.")
 @click.option("--hours", default=24)
-def day(model: Path, audio: Path, command: str, hours: int) -> None:
+@click.option("--latency", default=LIVE_LATENCY)
+def day(model: Path, audio: Path, command: str, hours: int, latency: float) -> None:
     """The same hour of AUDIO again and again through standard input, at 16 kHz."""
     clips = (read_audio(path, sample_rate=16_000) for path in cycle(find_audio(audio).values()))
     parts = [next(clips)]
@@ -89,7 +92,9 @@ def day(model: Path, audio: Path, command: str, hours: int) -> None:
         parts.append(next(clips))
     hour, megabytes = (32_767 * np.concatenate(parts)[: 3600 * 16_000]).astype("<i2").tobytes(), []
     with psutil.Popen(
-        [command, "listen", model, "-", "--rate=16000"], stdin=subprocess.PIPE, stdout=subprocess.PIPE
+        [command, "listen", model, "-", "--rate=16000", f"--latency={latency}"],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
     ) as process:
 
         def feed() -> None:

@@ -11,10 +11,10 @@ import numpy as np
 from sedcore.audio.live import LiveSource
 from sedcore.base.errors import InputError
 
-# Of live blocks, which last about 50 ms, and of a file's. With more waiting, the source has to wait too.
+# Of live blocks, which last 50 ms or more, and of a file's. With more waiting, the source has to wait too.
 MOST_LIVE_BLOCKS, MOST_FILE_BLOCKS = 1000, 2
 RETRY_SECONDS = (0.25, 10)
-POLL_SECONDS = 0.1
+POLL_SECONDS, CLOSING_SECONDS = 0.1, 0.5
 
 
 class Block(NamedTuple):
@@ -47,7 +47,7 @@ def feed(source: LiveSource, is_stopped: Callable[[], bool]) -> Iterator[Block |
             waiting.put(error)
         waiting.put(None)
 
-    threading.Thread(target=read, daemon=True).start()
+    (reader := threading.Thread(target=read, daemon=True)).start()
     while not (is_stopped() and waiting.empty()):
         try:
             item = waiting.get(timeout=POLL_SECONDS)
@@ -58,6 +58,8 @@ def feed(source: LiveSource, is_stopped: Callable[[], bool]) -> Iterator[Block |
         if item is None:
             return
         yield item
+    # A microphone must be closed before the process ends, but a pipe may never answer.
+    reader.join(CLOSING_SECONDS)
 
 
 def _reconnecting(source: LiveSource) -> Iterator[Block | Drop]:

@@ -14,7 +14,7 @@ from sedcore.audio.codecs import UNKNOWN_SIZE, FfmpegDecoder, check_rate, opened
 from sedcore.audio.containers import DamagedError
 from sedcore.base.errors import InputError
 
-BLOCK_SECONDS = 0.05
+BLOCK_SECONDS, RAW_BLOCK_SECONDS = 0.05, 0.2
 TIMEOUT_SECONDS = 5.0
 URL = re.compile(r"(https?|rtsps?|tcp|udp)://", re.IGNORECASE)
 # Neither lets a stream or its playlist name a local file.
@@ -89,7 +89,7 @@ def _file(path: Path) -> Iterator[Connection]:
 def _raw_input(rate: int) -> Iterator[Connection]:
     def blocks() -> Iterator[np.ndarray]:
         odd = b""
-        while read := os.read(0, 2**16):
+        while read := os.read(0, round(2 * rate * RAW_BLOCK_SECONDS)):
             samples, odd = from_pcm(odd + read)
             yield samples
 

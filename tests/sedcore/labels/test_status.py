@@ -2,16 +2,20 @@
 
 import numpy as np
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
 import seqsed
+from sedcore.audio.probe import Clip
 from sedcore.base.clock import Clock
 from sedcore.base.errors import InputError
 from sedcore.labels.coverage import known_time
 from sedcore.labels.read import read_labels, read_labels_for
 from sedcore.labels.table import ClipLabels, Event, LabelKind, Mark, Status
 from sedcore.labels.write import write_labels
+from sedcore.training.losses.frames import frame_loss
+from sedcore.training.parts import in_parts
 from sedcore.training.targets import SILENT_BESIDE, coverage_rows, known_frames
 
 HEADER = "filename,onset,offset,event_label,Status\n"
@@ -107,6 +111,20 @@ def test_scores_count_only_checked_time(tmp_path):
                 precision,
                 1,
             )
+
+
+def test_parts_of_a_long_recording_keep_their_marks_in_place_and_unknown_ones_go():
+    marks = [Mark(55, 65, "owl", Status.ABSENT), Mark(100, 110, "", Status.UNSURE)]
+    labels = ClipLabels.timed([], "", marks, is_partial=True)
+    parts, table = in_parts([Clip("a.wav", None, 120, 8000, "digest")], {"a.wav": labels})
+    assert [(part.start, table[part.name].marks[0][:2]) for part in parts] == [(30, (25, 30)), (60, (0, 5))]
+
+
+def test_unknown_frames_teach_nothing_and_an_absent_class_only_that_it_is_absent():
+    logits, known = torch.zeros(1, 3, 6, requires_grad=True), torch.tensor([[[0, 0], [1, 0], [1, 1]]]).bool()
+    frame_loss(logits, torch.zeros(1, 3, 4), known, 0.1).backward()
+    unknown, first_absent, background = logits.grad[0]
+    assert not unknown.any() and first_absent[0] > 0 > first_absent[1] and background[2] > first_absent[2] > 0
 
 
 @given(LABELS)

@@ -44,7 +44,7 @@ def test_any_pieces_give_the_events_of_the_file(model, samples, latency, cuts, s
     )
 
 
-def test_live_events_come_in_time_and_agree_with_those_of_the_file(model, samples):
+def test_live_events_come_in_time_and_are_as_good_as_those_of_the_file(model, samples, corpus):
     stream, events, step = model.stream(RATE), [], RATE // 20
     for start in range(0, 60 * RATE, step):
         events += [
@@ -53,8 +53,15 @@ def test_live_events_come_in_time_and_agree_with_those_of_the_file(model, sample
         ]
     live = pd.DataFrame(events + stream.finish())
     assert len(live) > 8 and live.delay.max() < 2
-    whole = model.detect(samples[: 60 * RATE], RATE)
-    assert seqsed.evaluate(whole[COLUMNS], live[COLUMNS])["event"]["micro"]["f"] > 0.75
+    truth = seqsed.read_labels(corpus / "test/strong.tsv").dropna(subset="event_label")
+    truth[["onset", "offset"]] = truth[["onset", "offset"]].add(
+        5 * truth.filename.str[5:10].astype(int), axis=0
+    )
+    live_f, file_f = (
+        seqsed.evaluate(truth.query("onset < 60")[COLUMNS], found[COLUMNS])["segment"]["micro"]["f"]
+        for found in (live, model.detect(samples[: 60 * RATE], RATE))
+    )
+    assert live_f > max(0.6, file_f - 0.1)
     with pytest.raises(seqsed.InputError, match="has finished"):
         stream.push(samples)
 

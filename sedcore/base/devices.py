@@ -1,5 +1,6 @@
 """Where and in what precision networks run."""
 
+import os
 import platform
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -30,9 +31,15 @@ def claimed_device(name: str) -> Iterator[torch.device]:
         yield device
         return
     cards = range(torch.cuda.device_count()) if device.index is None else [device.index]
-    locks = [Path.home() / ".seqsed" / f"{platform.node()}-gpu-{card}.lock" for card in cards]
+    locks = [Path.home() / ".seqsed" / f"{platform.node()}-gpu-{physical_card(card)}.lock" for card in cards]
     with first_free_slot(locks) as slot:
         yield torch.device("cuda", cards[slot])
+
+
+def physical_card(index: int) -> str:
+    """A worker that is shown one card calls it 0, whichever it is."""
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+    return visible.split(",")[index].strip().replace("/", "-") if visible else str(index)
 
 
 @contextmanager

@@ -1,9 +1,11 @@
 """What makes an operation a flow: its request's fields are the parameters, and its shards run on Dask."""
 
+import os
 from collections.abc import Callable
 from contextlib import ExitStack
 from contextvars import ContextVar
 from inspect import Parameter, Signature
+from pathlib import Path
 from types import SimpleNamespace
 from typing import Annotated, Any
 
@@ -12,6 +14,7 @@ from prefect.context import FlowRunContext
 from prefect.states import State
 from pydantic import Field
 
+from sedcore.base.errors import InputError
 from seqsed.flows.dashboard import Dashboard, announce
 from seqsed.operations.base.executor import BusyError
 from seqsed.operations.base.fields import Computes
@@ -21,7 +24,9 @@ from seqsed.tasks.executor import DaskExecutor
 # Takes the request, its result and the dashboard.
 type Show = Callable[[Any, Any, Dashboard], None]
 # A command plans before it starts a server, and its flow takes that plan up.
-_plan: ContextVar[Any] = ContextVar("plan", default=None)
+_planned: ContextVar[tuple[Computes, Any] | None] = ContextVar("planned", default=None)
+# Prefect refuses parameters of over 512 kB, so a command's long list is only shown in part.
+SHOWN_ITEMS = 100
 
 
 def flow_of(operation: Any, show: Show | None = None, **if_scheduled: Any) -> Flow[..., Any]:
@@ -39,22 +44,43 @@ def flow_of(operation: Any, show: Show | None = None, **if_scheduled: Any) -> Fl
 
 def start(flow: Flow[..., Any], request: Computes, plan: Any) -> Any:
     """Run a flow in this process, and give its operation's result."""
-    with _plan.set(plan):
-        return flow(**dict(request)).result
+    with _planned.set((request, plan)):
+        return flow(**{name: v[:SHOWN_ITEMS] if isinstance(v, list) else v for name, v in request}).result
+
+
+def _as_meant(value: Any) -> Any:
+    """A form has no shell to trim what was pasted, or to expand a home folder."""
+    if isinstance(value, list):
+        return list(map(_as_meant, value))
+    return os.path.expanduser(value.strip()) if isinstance(value, str) else value  # noqa: PTH111
+
+
+def _plan(operation: Any, parameters: dict[str, Any]) -> tuple[Computes, Any]:
+    request = operation.Request.of(**{name: _as_meant(value) for name, value in parameters.items()})
+    try:
+        return request, operation.plan(request)
+    except InputError as error:
+        paths = [path for _, value in request for path in (value if isinstance(value, list) else [value])]
+        if any(isinstance(path, Path) and not path.is_absolute() for path in paths):
+            raise InputError(f"{error} (relative paths start in {Path.cwd()})") from None
+        raise
 
 
 def _run(operation: Any, parameters: dict[str, Any], show: Show | None, if_scheduled: dict[str, Any]) -> Any:
     context, dashboard = FlowRunContext.get(), Dashboard()
     if is_scheduled := bool(context and context.flow_run and context.flow_run.auto_scheduled):
         parameters |= {name: value for name, value in if_scheduled.items() if parameters.get(name) is None}
-    request = operation.Request.of(**parameters)
-    plan = _plan.get() or operation.plan(request)
+    request, plan = _planned.get() or _plan(operation, parameters)
     try:
         with ExitStack() as stack:
             result = operation.run(plan, DaskExecutor(dashboard, request, stack, is_scheduled), dashboard)
     except BusyError as error:
+        dashboard.name_run("busy, so skipped")
         return dashboard.say(str(error))
     dashboard.table("skipped-files", "Left out", [{"reason": reason} for reason in result.skipped])
+    if result.skipped:
+        message = f"Skipped {len(result.skipped)}. The first: {result.skipped[0]}"
+        announce("files.skipped", operation.__name__.rpartition(".")[2], message)
     if show:
         show(request, result, dashboard)
     return result

@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Any
 
 import httpx
-from prefect import artifacts, get_run_logger
+from prefect import artifacts, get_client, get_run_logger
 from prefect.events import emit_event
+from prefect.runtime import flow_run
 
 from sedcore.base.files import cache_key
 from sedcore.metrics.scores import Scores
@@ -64,6 +65,12 @@ class Dashboard(Console):
     def link(self, key: str, address: str, text: str) -> None:
         self.log(f"{text}: {address}")
         artifacts.create_link_artifact(address, text, key)
+
+    @_optional
+    def name_run(self, outcome: str) -> None:
+        """So that the list of runs shows what came of each."""
+        with get_client(sync_client=True) as client:
+            client.update_flow_run(flow_run.id, name=outcome)
 
     @_optional
     def markdown(self, key: str, text: str) -> None:

@@ -5,12 +5,14 @@ from seqsed.flows.dashboard import Dashboard, announce
 from seqsed.operations import retrain as operation
 from seqsed.storage.registry import Registry
 
-COLUMNS = ("version", "created", "training_clips", "measure", "score", "champion_score", "reason")
+COLUMNS = ("version", "decision", "created", "training_clips", "measure", "score", "champion_score", "reason")
 
 
 def show(request: operation.Request, result: operation.Result, dashboard: Dashboard) -> None:
     dashboard.log(result.message)
-    if new := result.version:
+    new = result.version
+    dashboard.name_run(f"version {new.version} {new.decision}, {new.reason}" if new else "nothing new")
+    if new:
         registry = Registry(request.registry)
         announce(f"challenger.{new.decision}", registry.folder, result.message, **new.model_dump(mode="json"))
         index = registry.read()

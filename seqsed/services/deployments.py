@@ -67,9 +67,16 @@ def schedule(flow: str, cron: str, owner: Path, parameters: dict[str, Any]) -> s
     name, slug = next(name for name in deploy() if name.startswith(f"{flow}/")), cache_key(owner.absolute())
     with get_client(sync_client=True) as client:
         deployment = client.read_deployment_by_name(name)
-        for earlier in deployment.schedules:
-            if earlier.slug == slug:
-                client.delete_deployment_schedule(deployment.id, earlier.id)
+        own = [earlier for earlier in deployment.schedules if earlier.slug == slug]
+        for earlier in own:
+            client.delete_deployment_schedule(deployment.id, earlier.id)
+        if times is None and not own:
+            others = [
+                str(s.parameters.get("registry") or s.parameters.get("out")) for s in deployment.schedules
+            ]
+            raise InputError(
+                f"{name} has no schedule for {owner.absolute()}; it has for: {', '.join(others) or 'nothing'}"
+            )
         if times is None:
             return f"{name} is no longer scheduled for {owner}"
         entry = DeploymentScheduleCreate(schedule=times, slug=slug, parameters=to_jsonable_python(parameters))

@@ -5,7 +5,7 @@ import pytest
 import torch
 from conftest import detected, train
 
-from sedcore.base.devices import first_free_slot
+from sedcore.base.devices import first_free_slot, physical_card
 from sedcore.base.errors import InputError
 from sedcore.datasets.corpus import read_corpus
 from sedcore.labels.read import read_labels
@@ -153,6 +153,13 @@ def test_two_trainings_never_hold_one_card(tmp_path):
         assert (first, second) == (0, 1)
     with first_free_slot(locks) as again:
         assert again == 0
+
+
+def test_workers_that_each_see_one_card_lock_different_ones(monkeypatch):
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    assert physical_card(1) == "1"
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "3, 1")
+    assert [physical_card(index) for index in (0, 1)] == ["3", "1"]
 
 
 @pytest.mark.gpu

@@ -114,6 +114,8 @@ def test_a_schedule_fires_trains_on_new_clips_and_promotes(up, promoted):
 
 
 def test_the_stock_cli_deploys_and_a_run_with_nothing_new_skips(up, promoted):
+    elsewhere = run(up, *RETRAIN, "--registry=other", "--cron=off", status=2).stderr
+    assert "has no schedule for" in elsewhere and elsewhere.strip().endswith(str(up.folder / "registry"))
     assert "no longer" in run(up, *RETRAIN, "--cron=off").stdout
     assert run(up, *RETRAIN).stdout.startswith("Nothing new: version 2")
     prefect(up, "--no-prompt", "deploy", "--all", cwd=CHECKOUT)
@@ -121,12 +123,11 @@ def test_the_stock_cli_deploys_and_a_run_with_nothing_new_skips(up, promoted):
     assert len(deployments) == 4 and str(CHECKOUT) not in json.dumps(deployments)
     forms = [deployment["parameter_openapi_schema"]["properties"] for deployment in deployments]
     assert all(field["description"] for form in forms for field in form.values())
-    given = {"audio": "audio", "labels": "labels.tsv", "registry": "registry", "changes": TINY}
+    given = {"audio": "audio", "labels": "labels.tsv\n", "registry": "registry", "changes": TINY}
     prefect(up, "deployment", "run", "retrain/default", "--params", json.dumps(given))
     (skipped,) = eventually(lambda: ended_runs(up, "retrain")[2:])
     assert skipped["state_type"] == "COMPLETED" and len(versions(up)) == 2
-    logs = {"flow_run_id": {"any_": [skipped["id"]]}}
-    eventually(lambda: "Nothing new" in json.dumps(up.call("/logs/filter", logs=logs)))
+    assert skipped["name"] == "nothing new"
 
 
 def test_the_dashboard_shows_the_run(up, promoted, browser):
@@ -140,6 +141,8 @@ def test_the_dashboard_shows_the_run(up, promoted, browser):
     )
     page.goto(f"{up.api.removesuffix('/api')}/artifacts/artifact/{shown['versions']['id']}")
     page.get_by_text("first champion").first.wait_for()
+    page.goto(f"{up.api.removesuffix('/api')}/runs")
+    page.get_by_text("version 2 promoted, better").first.wait_for()
 
 
 def test_an_inbox_does_each_file_once_waits_for_a_growing_one_and_sees_drift(up, promoted, corpus):
@@ -166,7 +169,9 @@ def test_an_inbox_does_each_file_once_waits_for_a_growing_one_and_sees_drift(up,
     recording.close()
     assert sorted(read_labels(up.folder / "found.tsv")) == [f"test_0000{i}.wav" for i in range(6)]
     assert "level, dB" in eventually(lambda: events(up, "seqsed.drift.detected"))[0]["payload"]["message"]
-    assert {"drift", "detections"} <= set(artifacts(up, first))
+    assert {"drift", "detections"} <= set(artifacts(up, first)) and first["name"].startswith(
+        "drift; new files: 6"
+    )
     (inbox / "test_00000.wav").unlink()
     assert "in 1 new files" in run(up, *command, "--inbox").stderr
     assert len(read_labels(up.folder / "found.tsv")) == 7

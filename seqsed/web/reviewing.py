@@ -1,6 +1,7 @@
 """The review page's routes. A detection is named by its recording, times and class, not by its place."""
 
 import json
+from bisect import bisect
 from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -19,7 +20,7 @@ from seqsed.storage.review_project import Decision, Detection, Order, Review
 from seqsed.web.app import check_project, page_app
 from seqsed.web.trainer import Trainer
 
-LISTED, NEIGHBOURS = 3, 200
+LISTED, NEIGHBOURS = 3, 50
 DETECTION = TypeAdapter(Detection)
 
 
@@ -111,7 +112,8 @@ def reviewing_app(session: Session, trainer: Trainer) -> FastAPI:
     def context(detection: named) -> dict[str, Any]:
         review = session.review
         others = review.found[detection.name].events if detection.name in review.found else ()
-        near = sorted(others, key=lambda event: abs(event.onset - detection.onset))[:NEIGHBOURS]
+        place = bisect(others, detection.onset, key=lambda event: event.onset)
+        near = others[max(0, place - NEIGHBOURS) : place + NEIGHBOURS]
         return {
             "confidence": review.confidences.get(detection),
             "decision": review.decision(detection),

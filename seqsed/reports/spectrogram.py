@@ -32,7 +32,7 @@ def spectrogram_jpeg(samples: np.ndarray, width: int, height: int, band: Band = 
     """Time runs from the first sample to the last."""
     size = window_size(hop := len(samples) / width, band, height)
     # Several frames to a column where one would leave gaps, so that no short sound is missed.
-    each = max(1, int(np.ceil(1.5 * hop / size)))
+    each = max(1, int(np.ceil(1.2 * hop / size)))
     centres = ((np.arange(width * each) + 0.5) * hop / each).astype(int)
     frames = np.lib.stride_tricks.sliding_window_view(np.pad(samples, size // 2), size)[centres]
     return columns_jpeg(frames.reshape(width, each, size), height, band)

@@ -98,7 +98,9 @@ export async function recording(name) {
   return {
     whole: { start: 0, end: seconds, low: 0, high: topHz },
     async picture(view, width, height) {
-      const query = { name, start: view.start, end: view.end, low: view.low, high: view.high, width, height };
+      // Rounded, so that a picture that was loaded ahead is found again.
+      const [start, end, low, high] = [view.start, view.end, view.low, view.high].map((edge) => edge.toFixed(6));
+      const query = { name, start, end, low, high, width, height };
       const key = JSON.stringify(query);
       if (!pictures.has(key)) {
         pictures.set(key, call("picture", query).then(URL.createObjectURL));

@@ -56,7 +56,7 @@ def test_a_hand_made_file_is_refused_before_the_work(workspace, monkeypatch, opt
     Path("link.tsv").symlink_to("order.tsv")
     Path(file).write_text(HAND_MADE, encoding="utf-8")
     with monkeypatch.context() as patched:
-        patched.delattr(Model, "detect")
+        patched.delattr(Model, "frame_outputs")
         assert "--overwrite" in invoke(*DETECT, *options.split(), status=2).stderr
     assert Path(file).read_text(encoding="utf-8") == HAND_MADE
     invoke(*DETECT, *options.split(), "--overwrite")

@@ -84,7 +84,8 @@ def test_the_report_works_in_a_browser(demo, browser):
     f = json.loads((demo[0] / "metrics.json").read_text())["segment"]["micro"]["f"]
     assert f"{f:.1%}" in page.inner_text(".tiles")
     assert page.locator(".clip").count() == 6
-    assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
+    widths = page.locator("img[src]").evaluate_all("images => images.map(image => image.naturalWidth)")
+    assert len(widths) > 6 and all(widths)
     page.locator(".panels").first.click()
     page.locator(".playhead").first.wait_for()
     assert 4 < page.evaluate("document.querySelector('audio').currentTime") < 10

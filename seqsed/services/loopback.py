@@ -16,13 +16,16 @@ OWN_NAMES = {HOST, "localhost"}
 def listen(port: int, host: str = HOST) -> socket.socket:
     """Port 0 takes any free one."""
     try:
-        return socket.create_server(
+        server = socket.create_server(
             (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=1024
         )
     except OSError:
         raise InputError(
             f"port {port} is in use or not allowed on {host}; choose another with --port"
         ) from None
+    # asyncio sets this only on sockets of its own. Without it, each small answer waits 40 ms.
+    server.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return server
 
 
 class OwnPagesOnly:

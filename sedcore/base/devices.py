@@ -4,6 +4,7 @@ import os
 import platform
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from itertools import cycle
 from pathlib import Path
 
@@ -11,6 +12,9 @@ import torch
 from filelock import FileLock, Timeout
 
 from sedcore.base.errors import InputError
+
+# Set it to compute in another of the device's `precisions` than its best.
+PRECISION: ContextVar[torch.dtype | None] = ContextVar("precision", default=None)
 
 
 def pick_device(name: str = "auto") -> torch.device:
@@ -55,11 +59,18 @@ def first_free_slot(locks: Sequence[Path]) -> Iterator[int]:
         return
 
 
-def half_precision(device: torch.device) -> torch.dtype | None:
-    """The 16-bit type that the device has hardware for, if any. Emulated bf16 is slower than fp32."""
+def precisions(device: torch.device) -> list[torch.dtype]:
+    """The types that the device has hardware for, the best first. Emulated bf16 is slower than fp32."""
     if device.type == "cuda":
-        return torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16
-    return torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else None
+        has_bf16 = torch.cuda.is_bf16_supported(including_emulation=False)
+        return [*[torch.bfloat16] * has_bf16, torch.float16, torch.float32]
+    return [*[torch.bfloat16] * torch.cpu._is_avx512_bf16_supported(), torch.float32]
+
+
+def half_precision(device: torch.device) -> torch.dtype | None:
+    """The 16-bit type to compute in, if any."""
+    dtype = PRECISION.get() or precisions(device)[0]
+    return None if dtype is torch.float32 else dtype
 
 
 def mixed_precision(device: torch.device) -> torch.autocast:

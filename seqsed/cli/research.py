@@ -1,5 +1,6 @@
 """Commands for reproducing experiments."""
 
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -7,7 +8,7 @@ import click
 
 from seqsed.cli import options as o
 from seqsed.cli.output import exit_if_skipped
-from seqsed.cli.running import as_flow
+from seqsed.cli.running import as_flow, here
 
 
 def _configure(context: click.Context, _option: click.Parameter, path: Path | None) -> None:
@@ -38,6 +39,24 @@ def compare(**given: Any) -> None:
     result = as_flow("compare", given)
     click.echo(f"{result.comparison.markdown()}\n\nReport: {result.report}")
     exit_if_skipped(result.skipped)
+
+
+@click.command()
+@o.takes(o.option("device", default="cuda"), o.option("recipes", "A,B"), o.changes)
+def check_gpu(**given: Any) -> None:
+    """Compare each recipe on a GPU with the CPU, and time it. Exit status 1 if any differs."""
+    rows = here("check_gpu", given)
+    click.echo(
+        "| Recipe | Precision | Loss | CPU's | Segment F | CPU's | Score gap | Step | Plain loop | Result |"
+    )
+    click.echo("|---|---" + "|--:" * 7 + "|---|")
+    for recipe, precision, found, faults in rows:
+        cells = [""] * 7
+        if found:
+            cells = [*(f"{loss:.3f}" for loss in found.loss), *(f"{f:.1%}" for f in found.segment_f)]
+            cells += [f"{found.score_gap:.3f}", *(f"{1000 * step:.1f} ms" for step in found.step_seconds)]
+        click.echo(f"| {' | '.join([recipe, precision, *cells, '; '.join(faults) or 'agrees'])} |")
+    sys.exit(1 if any(row.faults for row in rows) else 0)
 
 
 @click.command()

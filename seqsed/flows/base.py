@@ -14,15 +14,15 @@ from prefect.context import FlowRunContext
 from prefect.states import State
 from pydantic import Field
 
-from sedcore.base.errors import InputError
+from sedcore.base.errors import InputError, SeqsedError
 from seqsed.flows.dashboard import Dashboard, announce
 from seqsed.operations.base.executor import BusyError
 from seqsed.operations.base.fields import Computes
 from seqsed.operations.options import HELP
 from seqsed.tasks.executor import DaskExecutor
 
-# Takes the request, its result and the dashboard.
-type Show = Callable[[Any, Any, Dashboard], None]
+# Takes the request, its plan, its result and the dashboard.
+type Show = Callable[[Any, Any, Any, Dashboard], None]
 # A command plans before it starts a server, and its flow takes that plan up.
 _planned: ContextVar[tuple[Computes, Any] | None] = ContextVar("planned", default=None)
 # Prefect refuses parameters of over 512 kB, so a command's long list is only shown in part.
@@ -60,8 +60,7 @@ def _plan(operation: Any, parameters: dict[str, Any]) -> tuple[Computes, Any]:
     try:
         return request, operation.plan(request)
     except InputError as error:
-        paths = [path for _, value in request for path in (value if isinstance(value, list) else [value])]
-        if any(isinstance(path, Path) and not path.is_absolute() for path in paths):
+        if not all(path.is_absolute() for path in request.paths):
             raise InputError(f"{error} (relative paths start in {Path.cwd()})") from None
         raise
 
@@ -70,19 +69,22 @@ def _run(operation: Any, parameters: dict[str, Any], show: Show | None, if_sched
     context, dashboard = FlowRunContext.get(), Dashboard()
     if is_scheduled := bool(context and context.flow_run and context.flow_run.auto_scheduled):
         parameters |= {name: value for name, value in if_scheduled.items() if parameters.get(name) is None}
-    request, plan = _planned.get() or _plan(operation, parameters)
     try:
+        request, plan = _planned.get() or _plan(operation, parameters)
         with ExitStack() as stack:
             result = operation.run(plan, DaskExecutor(dashboard, request, stack, is_scheduled), dashboard)
     except BusyError as error:
         dashboard.name_run("busy, so skipped")
         return dashboard.say(str(error))
+    except (SeqsedError, OSError) as error:
+        dashboard.name_run(f"failed: {error}")
+        raise
     dashboard.table("skipped-files", "Left out", [{"reason": reason} for reason in result.skipped])
     if result.skipped:
         message = f"Skipped {len(result.skipped)}. The first: {result.skipped[0]}"
         announce("files.skipped", operation.__name__.rpartition(".")[2], message)
     if show:
-        show(request, result, dashboard)
+        show(request, plan, result, dashboard)
     return result
 
 
@@ -98,4 +100,4 @@ def _parameters(kind: type[Computes]) -> list[Parameter]:
 
 
 def _announce(flow: Flow[..., Any], flow_run: Any, state: State[Any]) -> None:
-    announce("run.failed", flow.name, f"{flow.name} run {flow_run.name}: {state.message}")
+    announce("run.failed", flow.name, f"{flow.name} run {flow_run.id}: {state.message}")

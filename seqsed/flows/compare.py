@@ -4,5 +4,6 @@ from seqsed.flows.base import flow_of
 from seqsed.operations import compare as operation
 
 compare = flow_of(
-    operation, lambda _, result, board: board.markdown("comparison", result.comparison.markdown())
+    operation,
+    lambda _request, _plan, result, board: board.markdown("comparison", result.comparison.markdown()),
 )

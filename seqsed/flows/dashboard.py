@@ -18,7 +18,7 @@ from seqsed.operations.base.console import Console
 
 PROGRESS_SECONDS = 5
 PAUSE_SECONDS = 300
-TABLE_ROWS = 200
+TABLE_ROWS, NAME_LENGTH = 200, 250
 RATES = ("f", "precision", "recall", "error_rate")
 
 
@@ -70,7 +70,7 @@ class Dashboard(Console):
     def name_run(self, outcome: str) -> None:
         """So that the list of runs shows what came of each."""
         with get_client(sync_client=True) as client:
-            client.update_flow_run(flow_run.id, name=outcome)
+            client.update_flow_run(flow_run.id, name=outcome[:NAME_LENGTH])
 
     @_optional
     def markdown(self, key: str, text: str) -> None:

@@ -8,7 +8,7 @@ from seqsed.storage.registry import Registry
 COLUMNS = ("version", "decision", "created", "training_clips", "measure", "score", "champion_score", "reason")
 
 
-def show(request: operation.Request, result: operation.Result, dashboard: Dashboard) -> None:
+def show(request: operation.Request, _plan: object, result: operation.Result, dashboard: Dashboard) -> None:
     dashboard.log(result.message)
     new = result.version
     dashboard.name_run(f"version {new.version} {new.decision}, {new.reason}" if new else "nothing new")

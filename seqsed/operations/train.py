@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from pydantic import Field
 
+from sedcore.audio.probe import recall_probes, save_probes
 from sedcore.base.files import WORK_FOLDER
 from sedcore.base.folders import MODEL
 from sedcore.base.outputs import Guard
@@ -51,8 +52,8 @@ def plan(request: Request) -> Plan:
     MODEL.check(request.out, guard := guard.reading(*base.files) if base else guard)
     request.check_device()
     reading = request.model_dump(include=READING_OPTIONS)
+    recall_probes(work := request.work or request.out.absolute().parent / WORK_FOLDER)
     corpus = read_corpus(request.audio, request.labels, **reading)
-    work = request.work or request.out.absolute().parent / WORK_FOLDER
     job = plan_training(
         corpus,
         work,
@@ -70,4 +71,5 @@ def run(plan: Plan, executor: Executor, observer: Observer) -> Result:
         observer.say(f"{corpus.unused} audio files have no row in the labels, and are left out.")
     executor.check([request.audio, *request.unlabelled, *plan.job.borrowed_folders], plan.job.work)
     card = train_job(plan.job, request.out, plan.guard, request.device, executor, observer)
+    save_probes(plan.job.work)
     return Result(card, corpus.skipped)

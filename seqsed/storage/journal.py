@@ -5,6 +5,7 @@ import time
 import uuid
 import zlib
 from collections.abc import Mapping
+from datetime import UTC, datetime
 from itertools import chain, count
 from pathlib import Path, PurePosixPath
 
@@ -68,6 +69,10 @@ def stamp_of(path: Path) -> str:
     except OSError:
         return ""
     return f"{status.st_size} {status.st_mtime_ns}"
+
+
+def written_at(stamp: str) -> datetime:
+    return datetime.fromtimestamp(int(stamp.split()[1]) / 1e9, UTC)
 
 
 def place_of(path: Path) -> str:

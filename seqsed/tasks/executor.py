@@ -91,22 +91,26 @@ class DaskExecutor(Executor):
             with suppress(queue.Empty):
                 results.append(_result(*waiting.pop(finished.get(timeout=POLL_SECONDS))))
             on_wait(1 - len(waiting) / total)
-            if waiting and self._is_staffed([call for _, call in waiting.values()]):
+            if not (lack := waiting and self._lack([call for _, call in waiting.values()])):
                 staffed_at = time.monotonic()
-            elif waiting and time.monotonic() - staffed_at > DESERTED_SECONDS:
-                raise SeqsedError(
-                    "the Dask workers are gone; finished work is kept, so run again with new ones"
-                )
+            elif time.monotonic() - staffed_at > DESERTED_SECONDS:
+                raise SeqsedError(f"{lack}; finished work is kept, so run again with new ones")
         return results
 
-    def _is_staffed(self, calls: Sequence[Call]) -> bool:
+    def _lack(self, calls: Sequence[Call]) -> str:
+        """Why no worker can take these calls, if that is so."""
         if not self.scheduler:
-            return True
+            return ""
+        needs_gpu, fit = any(map(self._needs_gpu, calls)), []
         with suppress(OSError):
             workers = self._runner.client.scheduler_info(n_workers=-1)["workers"].values()
-            needs_gpu = any(map(self._needs_gpu, calls))
-            return any(worker["resources"].get(GPU) or not needs_gpu for worker in workers)
-        return False
+            fit = [worker for worker in workers if worker["resources"].get(GPU) or not needs_gpu]
+        if not fit:
+            return "the Dask workers are gone"
+        # A paused worker still finishes the task that it has begun.
+        if all(w["status"] == "paused" and not w["metrics"]["task_counts"].get("executing") for w in fit):
+            return "Dask has paused its workers for lack of memory, which --memory-limit 0 prevents"
+        return ""
 
     def _needs_gpu(self, call: Call) -> bool:
         """Training takes a card if any worker has one. Other work does only when told to."""

@@ -10,6 +10,7 @@ from prefect.states import State
 
 from sedcore.base.files import NO_ROOM
 from seqsed.operations.base.executor import Call
+from seqsed.tasks.cancelling import until_cancelled
 
 
 class Packed:
@@ -30,7 +31,9 @@ def _may_pass(_task: Any, _run: Any, state: State[Any]) -> bool:
 
 def _run(packed: Packed, threads: int | None) -> Packed:
     call: Call = packed.contents
-    return Packed(call.work(threads=threads or get_worker().state.nthreads) if call.trains else call.work())
+    with until_cancelled():
+        result = call.work(threads=threads or get_worker().state.nthreads) if call.trains else call.work()
+    return Packed(result)
 
 
 def task_for(call: Call) -> Task[..., Packed]:

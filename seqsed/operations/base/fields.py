@@ -1,5 +1,6 @@
 """The fields that requests share. `seqsed.operations.options` says what each means."""
 
+import re
 from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -11,6 +12,8 @@ from sedcore.base.settings import Settings
 from sedcore.labels.read import Records
 from sedcore.labels.table import ANY_CLASS, LabelKind
 from seqsed.storage.saved_model import SavedModel
+
+URL_AS_PATH = re.compile(r"[a-z][a-z0-9+]+:/")
 
 
 def _as_list(value: Any) -> Any:
@@ -26,6 +29,7 @@ Labels = Annotated[list[LabelSource], ONE_OR_MORE]
 Paths = Annotated[list[Path], ONE_OR_MORE]
 Model = Annotated[Path | InstanceOf[SavedModel], SHOWN_AS_PATH]
 Changes = Annotated[list[str], BeforeValidator(_as_list, json_schema_input_type=list[str] | None)]
+Device = Annotated[str, Field(pattern=r"^(auto|cpu|cuda(:\d+)?)$")]
 Latency = Annotated[float | None, Field(gt=0)]
 Fraction = Annotated[float, Field(ge=0, le=1)]
 
@@ -58,7 +62,17 @@ class Request(Settings):
     @classmethod
     def of(cls, **options: Any) -> Self:
         """Every front builds its requests so, and so words a bad option alike."""
-        return cls.parse(options, "")
+        request = cls.parse(options, "")
+        for path in request.paths:
+            # As an output, it would quietly become a local folder named `s3:`.
+            if URL_AS_PATH.match(path.as_posix()) and not path.exists():
+                url = path.as_posix().replace(":/", "://", 1)
+                raise InputError(f"{url}: is a URL, but seqsed needs a file or folder; mount it or copy it")
+        return request
+
+    @property
+    def paths(self) -> list[Path]:
+        return [one for _, value in self for one in _as_list(value) if isinstance(one, Path)]
 
 
 class ReadsLabels(Request):
@@ -67,7 +81,7 @@ class ReadsLabels(Request):
 
 
 class Computes(Request):
-    device: str = Field("auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$")
+    device: Device = "auto"
     workers: int | None = Field(None, ge=1)
     scheduler: str | None = None
 

@@ -3,6 +3,7 @@
 import shutil
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from sedcore.base.files import cache_key, check_output_folder
 from sedcore.base.outputs import Guard, is_stream
 from sedcore.labels.table import LabelTable
 from sedcore.models.drift import DetectionResult, Profile, Reading, drift
-from seqsed.storage.journal import Entry, Journal, checksum_of, lasting_names, place_of, stamp_of
+from seqsed.storage.journal import Entry, Journal, checksum_of, lasting_names, place_of, stamp_of, written_at
 from seqsed.storage.saved_model import Runnable, SavedModel, runnable
 
 SAVE_SECONDS = 5
@@ -25,20 +26,32 @@ def inbox_record(out: Path) -> Path:
     return Path(f"{out.absolute()}.inbox")
 
 
+def _longest_wait(paths: Iterable[Path]) -> float:
+    """A copy may keep the time at which its original was written, but not that of its last status change."""
+    arrivals = [now := time.time()]
+    for path in paths:
+        with suppress(OSError):
+            arrivals.append(path.stat().st_ctime)
+    return now - min(arrivals)
+
+
 @dataclass
 class Outcome:
     """`table` and `results` cover all that the output lists, and `audio` the files that are still there.
 
-    `notices` say why any of those, old or new, gave no whole result. The rest is about the files of this run.
+    `notices` say why any of those, old or new, gave no whole result, and `entries` are the whole journal.
+    The rest is about the files of this run. `longest_wait` is in seconds, from a file's arrival until now.
     """
 
     table: LabelTable
     results: dict[str, DetectionResult]
     audio: Mapping[str, Path]
     notices: list[str]
+    entries: dict[str, Entry]
     new: list[str]
     skipped: list[str]
     drift: list[Reading]
+    longest_wait: float
 
 
 @dataclass(frozen=True)
@@ -91,7 +104,7 @@ class Batch:
         stamps = {name: stamp for name, path in paths.items() if (stamp := stamp_of(path)) != done.get(name)}
         if not self.inbox:
             return {name: paths[name] for name in stamps}
-        newest = max((int(stamp.split()[1]) / 1e9 for stamp in stamps.values() if stamp), default=0)
+        newest = max((written_at(stamp).timestamp() for stamp in stamps.values() if stamp), default=0)
         time.sleep(min(QUIET_SECONDS, max(0, newest + QUIET_SECONDS - time.time())))
         quiet = [name for name, stamp in stamps.items() if stamp and stamp == stamp_of(paths[name])]
         return {name: paths[name] for name in quiet}
@@ -159,7 +172,8 @@ class Batch:
         skipped = [notice for name in own if (notice := entries[name].notice)]
         table = {name: result.found for name, result in results.items()}
         notices = [notice for name in listed if (notice := entries[name].notice)]
-        return Outcome(table, results, paths, notices, new, skipped, readings)
+        wait = _longest_wait(worked_on.values()) if self.inbox else 0
+        return Outcome(table, results, paths, notices, entries, new, skipped, readings, wait)
 
     def close(self) -> None:
         """Call once the output is written."""

@@ -3,11 +3,9 @@
 import numpy as np
 import pytest
 import torch
-from conftest import TINY
 from torch.fx.experimental import _config as symbolic
 from torch.nn import functional
 
-from benchmarks.speed.gpu import step_seconds
 from sedcore.datasets.corpus import read_corpus
 from sedcore.features.extract import build_front_end, store_features
 from sedcore.features.settings import FRONT_ENDS
@@ -57,7 +55,3 @@ def test_a_training_step_stays_on_its_device(corpus, tmp_path, monkeypatch, reci
 def test_features_stay_on_their_device(kind):
     front_end = build_front_end(FRONT_ENDS[kind].settings()).to(ELSEWHERE)
     assert front_end(torch.zeros(16_000, device=ELSEWHERE)).device == ELSEWHERE
-
-
-def test_the_gpu_benchmark_times_both_loops(corpus, tmp_path):
-    assert min(step_seconds(planned(corpus, tmp_path, "auto", "strong.tsv", TINY), CPU, 2)) > 0

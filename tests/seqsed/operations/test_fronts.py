@@ -98,6 +98,11 @@ def test_the_command_and_the_api_align_and_convert_alike(workspace):
     pd.testing.assert_frame_equal(aligned, seqsed.read_labels("timed.tsv"), atol=1e-4)
 
 
+def test_a_url_does_not_become_a_local_folder(workspace):
+    said = invoke("detect", "model", "audio", "--out=s3://bucket/events.tsv", status=2).stderr
+    assert said.startswith("s3://bucket/events.tsv: is a URL") and not Path("s3:").exists()
+
+
 def test_a_loaded_model_outlives_its_folder(workspace):
     model = seqsed.load("registry")
     before = model.detect("audio/clip1.flac")

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
@@ -14,7 +15,9 @@ from seqsed.operations import detect
 from seqsed.operations.base import Executor, Observer, perform
 from seqsed.operations.base.executor import BusyError
 from seqsed.operations.steps import batch
+from seqsed.operations.steps.inbox_history import inbox_history
 from seqsed.storage import journal
+from seqsed.storage.registry import Registry
 
 
 @pytest.fixture
@@ -126,6 +129,34 @@ def test_a_compacted_journal_keeps_every_row(run, heard, monkeypatch):
         Path(f"A/{clip}.wav").unlink()
     assert found == {f"{clip}.wav": heard[clip] for clip in "123"}
     assert len(list(Path("found.tsv.inbox").glob("*.json"))) == 1
+
+
+def test_the_history_gives_each_day_its_version_its_volume_and_its_drift(run, heard):
+    def history():
+        plan = detect.plan(detect.Request.of(model="registry", audio="A", out="found.tsv", inbox=True))
+        outcome = detect.run(plan, Executor(Observer()), Observer())
+        return inbox_history(plan.batch, outcome.entries, Path("registry")), outcome
+
+    registry, noon = Registry(Path("registry")), datetime(2024, 5, 1, 12, tzinfo=UTC).timestamp()
+    first = registry.read().champion
+    second = next(entry.version for entry in registry.read().versions if entry.version != first)
+    for clip in "12":
+        arrive(clip, f"A/{clip}.wav")
+    Path("A/cut.wav").write_bytes(b"RIFF")
+    for path in Path("A").iterdir():
+        os.utime(path, (noon, noon))
+    _, outcome = history()
+    assert 0 < outcome.longest_wait < 60
+    registry.promote(second)
+    samples, rate = soundfile.read("audio/clip3.flac")
+    soundfile.write("A/faint.wav", samples / 1000, rate, "FLOAT")
+    (today, earlier), _ = history()
+    assert earlier[2:5] == (3, 1, pytest.approx(20 / 3600)) and str(earlier.day) == "2024-05-01"
+    assert earlier.events == sum(len(own.events) for own in outcome.table.values()) > 0
+    assert (earlier.version.version, today.version.version) == (first, second)
+    assert "level, dB" in today.drifted and "level, dB" not in earlier.drifted
+    shutil.rmtree(registry.model(first))
+    assert history()[0] == [today, earlier._replace(version=None, drifted=None)]
 
 
 def test_a_scheduled_run_gives_up_its_turn_on_a_busy_output(tmp_path):

@@ -145,7 +145,7 @@ def test_the_dashboard_shows_the_run(up, promoted, browser):
     page.get_by_text("version 2 promoted, better").first.wait_for()
 
 
-def test_an_inbox_does_each_file_once_waits_for_a_growing_one_and_sees_drift(up, promoted, corpus):
+def test_an_inbox_does_each_file_once_waits_for_a_growing_one_and_sees_drift(up, promoted, corpus, browser):
     inbox, command = up.folder / "inbox", ["detect", "registry", "inbox", "--out=found.tsv", "--workers=1"]
     inbox.mkdir()
     for path in sorted((corpus / "test/audio").iterdir())[:6]:
@@ -173,8 +173,21 @@ def test_an_inbox_does_each_file_once_waits_for_a_growing_one_and_sees_drift(up,
         "drift; new files: 6"
     )
     (inbox / "test_00000.wav").unlink()
-    assert "in 1 new files" in run(up, *command, "--inbox").stderr
+    (inbox / "cut.wav").write_bytes(b"RIFF")
+    assert "in 1 new files" in run(up, *command, "--inbox", status=3).stderr
     assert len(read_labels(up.folder / "found.tsv")) == 7
+    run(up, *command, "--scheduler=tcp://127.0.0.1:no", "--out=other.tsv", status=1)
+
+    page, site = browser.new_page(), up.api.removesuffix("/api")
+    page.goto(f"{site}/runs")
+    page.get_by_text(re.compile(r"new files: 1, .*skipped: 1, longest wait: \d+ s")).first.wait_for()
+    page.get_by_text("failed: no Dask scheduler answers").first.wait_for()
+    shown = artifacts(up, next(ran for ran in ended_runs(up, "detect") if "skipped: 1" in ran["name"]))
+    page.goto(f"{site}/artifacts/artifact/{shown['skipped-files']['id']}")
+    page.get_by_text("cut.wav").first.wait_for()
+    page.goto(f"{site}/artifacts/artifact/{shown['history']['id']}")
+    today = page.get_by_role("row").filter(has_text="level, dB").first.inner_text().split()
+    assert today[1:3] == ["2", f"{versions(up)[1]['score']:.3f}"]
 
 
 def test_scrambled_labels_are_rejected_and_rollback_works(up, promoted, corpus):

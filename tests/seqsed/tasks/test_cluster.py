@@ -7,7 +7,8 @@ import shutil
 import subprocess
 import sys
 import uuid
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 import distributed
@@ -15,9 +16,15 @@ import psutil
 import pytest
 import soundfile
 from conftest import COMMAND, SET_TINY, Up, eventually, mix_here, processes_with, seqsed
+from filelock import FileLock
 
+from sedcore.base.errors import SeqsedError
 from sedcore.mixing.settings import MixSettings
 from sedcore.models.card import read_card
+from seqsed.operations.base import Call, Observer
+from seqsed.operations.base.fields import Computes
+from seqsed.tasks import executor
+from seqsed.tasks.executor import DaskExecutor
 
 DASK = str(Path(sys.executable).with_name("dask"))
 MIXING = MixSettings(clips=60, clip_seconds=5, min_events=1, max_events=2)
@@ -143,6 +150,43 @@ def test_one_changed_thing_redoes_only_what_depends_on_it(unbroken, cluster, up,
     assert redone(seqsed(*brief, env=up.env)) == {"Training features", *training}
     (added,) = set(unbroken.glob("seqsed-work/features/*/*.json")) - indexes
     assert len(json.loads(added.read_text())) == 1
+
+
+def test_a_stopped_run_frees_its_worker_and_its_stage(unbroken, cluster, up):
+    def executing(dask_worker):
+        return dask_worker.state.executing_count
+
+    data, stages = unbroken / "mix/train", unbroken / "seqsed-work/stages"
+    given = ["train", data / "audio", "--labels", data / "sequence.tsv", "--out", unbroken / "endless"]
+    given += ["--scheduler", cluster.scheduler.address, *SET_TINY, "--set=training.epochs=100000"]
+    before, run = set(stages.glob("detector-*/progress.json")), started(given, up.env)
+    (progress,) = eventually(lambda: set(stages.glob("detector-*/progress.json")) - before)
+    assert any(cluster.run(executing).values())
+    run.terminate()
+    run.communicate(timeout=60)
+    eventually(lambda: not any(cluster.run(executing).values()), 30)
+    with FileLock(progress.with_name("lock"), timeout=1):
+        assert not progress.with_name("done").exists()
+
+
+@contextmanager
+def executor_on(cluster):
+    with ExitStack() as stack:
+        yield DaskExecutor(Observer(), Computes(scheduler=cluster.scheduler.address), stack)
+
+
+def test_workers_that_are_paused_for_memory_end_the_run(cluster, monkeypatch):
+    def limit(dask_worker, size):
+        dask_worker.memory_manager.memory_limit = size
+
+    monkeypatch.setattr(executor, "DESERTED_SECONDS", 2)
+    cluster.run(limit, size=1000)
+    try:
+        eventually(lambda: all(w["status"] == "paused" for w in cluster.scheduler_info()["workers"].values()))
+        with pytest.raises(SeqsedError, match="paused its workers"), executor_on(cluster) as paused:
+            paused.complete([[Call("Sum", partial(sum, [1, 2]))]])
+    finally:
+        cluster.run(limit, size=10**11)
 
 
 def test_an_unfit_cluster_is_refused_at_once(banks, up, tmp_path):

@@ -36,6 +36,8 @@ USABLE_BAND = 0.45
 LONGEST_FRAME_MS = 64
 # A window holds this many periods of the events' middle frequency, but at most this share of an event.
 WINDOW_PERIODS, WINDOW_SHARE = 12, 0.25
+# Sounds are faint if a clip's loud frames have less than this many times the power of its others.
+FAINT_CONTRAST = 4
 # Steps are a factor times events ** (1 / 2) times classes ** (1 / 4), between the fewest and the most.
 DETECTOR_STEPS = (20, 600, 40_000)
 ALIGNER_STEPS = (9, 400, 8000)
@@ -73,11 +75,13 @@ IN_A_HURRY = {
 class ClipStatistics(NamedTuple):
     """Statistics of one clip from its energy alone: a typical event's length, and how high events reach.
 
-    `explained` is 1 if it finds one loud stretch for each labelled event, and nothing else.
+    `explained` is 1 if it finds one loud stretch for each labelled event, and nothing else. `contrast` is
+    the power of the loud frames over that of the others.
     """
 
     event_seconds: float
     explained: float
+    contrast: float
     median_hz: float
     top_hz: float
 
@@ -201,15 +205,17 @@ def _clip_statistics(clip: Clip, events: int, most_seconds: float) -> ClipStatis
     floor_rows = round(FLOOR_SECONDS * rate / (size // 2)) if seconds > SAMPLED_SECONDS else None
     is_loud = cluster_energy(decibels, 2, floor_rows).repeat(2)[: len(decibels)] > 0
     if not is_loud.any():
-        return ClipStatistics(clip.seconds / events, 0.0, 0.0, 0.0)
+        return ClipStatistics(clip.seconds / events, explained=0, contrast=1, median_hz=0, top_hz=0)
     seen = math.ceil(events * seconds / clip.seconds)
     stretches = np.sort([end - start for start, end, loud in runs(is_loud.astype(int)) if loud])[::-1]
     found = min(seen, int((stretches >= is_loud.sum() / seen / 4).sum()))
+    quiet = 0 if is_loud.all() else spectra[~is_loud].mean()
     excess = np.maximum(spectra[is_loud].mean(axis=0) - 3 * band_floor(spectra), 0).cumsum()
     median_bin, top_bin = 1 + np.searchsorted(excess, np.array([0.5, KEPT_POWER]) * excess[-1])
     return ClipStatistics(
         event_seconds=float(is_loud.mean() * clip.seconds / events),
         explained=float(stretches[:seen].sum() / is_loud.sum() * found / seen),
+        contrast=float(spectra[is_loud].mean() / (quiet + 1e-16)),
         median_hz=float(median_bin * clip.sample_rate / size),
         top_hz=float(top_bin * clip.sample_rate / size),
     )
@@ -244,11 +250,15 @@ def _framing(
     )
     resolving_window = _power_of_two(min(1000 * WINDOW_PERIODS / median_hz, WINDOW_SHARE * event_ms))
     frame = min(LONGEST_FRAME_MS, max(_power_of_two(event_ms / TYPICAL), resolving_window / 2))
+    finest_window = min(8.0, 256_000 / sample_rate)
+    if statistics.median(own.contrast for own in measured.values()) < FAINT_CONTRAST:
+        # Noise blurs a boundary over the window, so finer frames would only cost the network its context.
+        frame = max(frame, min(2 * frame, _power_of_two(finest_window)))
     # A few dense clips get finer frames, but one wrong row does not: it is refused by name.
     densities = [chain_of(table[clip.name]).frames_needed / clip.seconds for clip in clips]
     while frame * np.quantile(densities, 0.98, method="lower") > 500:
         frame /= 2
-    shortest_window = max(min(8.0, 256_000 / sample_rate), min(resolving_window, 2 * frame))
+    shortest_window = max(finest_window, min(resolving_window, 2 * frame))
     frame = max(frame, shortest_window / 2)
     stride = 4 if frame / 2 >= shortest_window and not is_hurried else 2
     window = max(frame / 2, shortest_window)

@@ -185,6 +185,19 @@ def test_short_syllables_that_touch_stay_apart(song, tmp_path, labels, changes):
     assert scores(model, song, ScoringSettings(collar=0.015))[0]["event"]["micro"]["f"] > 0.9
 
 
+def test_short_faint_sounds_get_frames_as_long_as_the_window(song, tmp_path):
+    audio, rng = shutil.copytree(song / "train/audio", tmp_path / "audio"), np.random.default_rng(0)
+    for path in audio.iterdir():
+        samples, rate = soundfile.read(path)
+        soundfile.write(path, samples / 2 + rng.normal(0, 0.15, len(samples)), rate)
+
+    def frame_ms(folder):
+        recipe = plan_training(read_corpus(folder, [song / "train/strong.tsv"]), tmp_path).recipe
+        return recipe.features.hop_ms * recipe.network.stride
+
+    assert (frame_ms(song / "train/audio"), frame_ms(audio)) == (4, 8)
+
+
 def test_the_choices_are_recorded_unless_the_user_overrules_them(from_order):
     card = json.loads((from_order[1] / "card.json").read_text())
     chosen = {choice["setting"]: choice["value"] for choice in card["choices"]}

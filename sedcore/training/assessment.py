@@ -6,6 +6,7 @@ Where labels have no times, the reference is their forced alignment, or else onl
 import statistics
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -28,6 +29,7 @@ BORROWED_EVENTS = 4
 # It is usable if its F is probably over the first, and almost surely over the second.
 USABLE_F, USELESS_F, MOST_RISK = 0.6, 0.4, 0.05
 FEWEST_TO_CONDEMN = 5
+FEWEST_WITHOUT_TAG = 5
 
 
 class Matches(NamedTuple):
@@ -51,6 +53,21 @@ def match(reference: LabelTable, estimate: LabelTable, tolerance: float) -> Matc
         else:
             _match_counts(true, detected, matches)
     return matches
+
+
+def without_untested_tags(table: LabelTable, given: LabelTable) -> LabelTable:
+    """`table`, less what the tags in `given` cannot test.
+
+    Any detection is right in a clip that has its tag, so a class is tested only if some clips lack it.
+    """
+    having = Counter(label for labels in given.values() for label in set(labels.labels))
+    untested = {label for label, count in having.items() if len(given) - count < FEWEST_WITHOUT_TAG}
+
+    def tested(labels: ClipLabels) -> ClipLabels:
+        events = tuple(event for event in labels.events if event.label not in untested)
+        return replace(labels, events=events, tokens=tuple(t for t in labels.tokens if t not in untested))
+
+    return {name: tested(own) if given[name].kind is LabelKind.TAGS else own for name, own in table.items()}
 
 
 def _by_class(events: Sequence[Event], margin: float) -> dict[str, Intervals]:

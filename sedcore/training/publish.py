@@ -16,7 +16,7 @@ from sedcore.models.card import ModelCard
 from sedcore.models.drift import Profile
 from sedcore.models.model import Model
 from sedcore.models.recordings import detect_stored, stored_results
-from sedcore.training.assessment import assess, fit_calibration, match
+from sedcore.training.assessment import assess, fit_calibration, match, without_untested_tags
 from sedcore.training.decoder_fit import fit_model_decoder
 from sedcore.training.job import TrainingJob
 from sedcore.training.memory import Memory
@@ -75,7 +75,9 @@ def _validated(job: TrainingJob, model: Model, learned: LabelTable) -> ModelCard
         )
     counts = tally(held_out, found, ScoringSettings(), {clip.name: clip.seconds for clip in clips}).counts
     matches = match(
-        {name: learned[name] for name in held_out}, found, TOLERANCE_FRAMES * model.clock.frame_seconds
+        without_untested_tags({name: learned[name] for name in held_out}, held_out),
+        without_untested_tags(found, held_out),
+        TOLERANCE_FRAMES * model.clock.frame_seconds,
     )
     trained_on = Counter(
         label for name, own in job.labels.items() if name not in names for label in own.labels

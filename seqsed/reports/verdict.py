@@ -76,6 +76,10 @@ def summary(card: ModelCard) -> list[str]:
     if wanting:
         rarest = sorted(wanting, key=lambda label: wanting[label].training_events)
         lines.append(f"Label next: {', '.join(rarest[:NAMED_NEXT])}{', …' * (len(rarest) > NAMED_NEXT)}")
+    if wanting and LabelKind.TAGS in data.label_kinds:
+        lines.append(
+            "A tag counts as held out only if several held-out clips lack it. Add such clips, or order."
+        )
     if LabelKind.TIMED not in data.label_kinds:
         lines.append(
             "The labels have no times, so nothing here vouches for onsets and offsets, or that each label "

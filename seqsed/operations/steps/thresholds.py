@@ -29,8 +29,8 @@ class Selects(fields.Request):
         if not model.card.calibration:
             raise InputError(
                 f"{model.folder}: --precision needs a calibrated model, and this is from an earlier seqsed "
-                "or found nothing in held-out clips; train it again, or on new labels with train --from, "
-                "or pick --min-confidence from evaluate --thresholds"
+                "or found nothing that held-out clips could test; train it again, or on new labels with "
+                "train --from, or pick --min-confidence from evaluate --thresholds"
             )
         picked = model.card.calibration.thresholds(self.precision)
         causes = {

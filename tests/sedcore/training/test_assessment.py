@@ -7,7 +7,7 @@ import pytest
 from sklearn.calibration import calibration_curve
 
 from sedcore.labels.table import ClipLabels, Event, LabelKind
-from sedcore.training.assessment import assess, fit_calibration, match
+from sedcore.training.assessment import assess, fit_calibration, match, without_untested_tags
 
 
 def held_out(rng, count, label, chance_of):
@@ -44,6 +44,18 @@ def test_classes_that_cannot_give_a_precision_are_told_apart_from_those_with_lit
     picked = fit_calibration(match(true, found, 0), ["poor", "rare", "silent", "sure"]).thresholds(0.9)
     assert (picked.unreachable, picked.unproven) == (["poor"], ["rare", "silent"])
     assert [label for label, least in picked.by_class.items() if least <= 1] == ["sure"]
+
+
+@pytest.mark.parametrize(("kind", "standing"), [(LabelKind.TAGS, "unproven"), (LabelKind.TIMED, "usable")])
+def test_a_tag_that_every_clip_has_vouches_for_nothing(kind, standing):
+    events = [Event(1, 2, "wind", 0.9), Event(3, 4, "owl", 0.9)]
+    found = {str(i): ClipLabels.timed(events[: 1 + i % 2]) for i in range(30)}
+    given = {name: own.reduced_to(kind) for name, own in found.items()}
+    matches = match(without_untested_tags(given, given), without_untested_tags(found, given), 0)
+    verdict = assess(matches, ["owl", "wind"], Counter(owl=100, wind=200), has_learned=True)
+    assert (verdict["owl"].standing, verdict["wind"].standing) == ("usable", standing)
+    unproven = fit_calibration(matches, ["owl", "wind"]).thresholds(0.8).unproven
+    assert unproven == ["wind"] * (standing == "unproven")
 
 
 def test_a_class_is_usable_only_on_evidence_and_its_confusions_are_named():

@@ -17,7 +17,6 @@ from sedcore.base.files import cache_key, digest_of, file_digest, read_json, wri
 # A file could change again within one tick of the file system's clock, and keep its stamp.
 SETTLED_SECONDS = 0.05
 FILES_A_THREAD = 64
-PROBES_FILE = "files.json"
 
 # By path: a file's stamp, length, sample rate and digest.
 type Probes = dict[str, tuple[str, float, int, str]]
@@ -102,15 +101,13 @@ def probe_clips(paths: Mapping[str, Path], skipped: list[str] | None = None) -> 
     return clips
 
 
-def recall_probes(work: Path) -> None:
+def recall_probes(path: Path) -> None:
     """Take up what `save_probes` kept from an earlier run, so that only changed files are read."""
-    if (path := work / PROBES_FILE).exists():
+    if path.exists():
         _probed.update({name: tuple(entry) for name, entry in read_json(path).items()} | _probed)
 
 
-def save_probes(work: Path) -> None:
-    """Only if that folder exists."""
-    if work.is_dir():
-        write_json(
-            work / PROBES_FILE, {name: entry for name, entry in _probed.items() if Path(name).exists()}
-        )
+def save_probes(path: Path) -> None:
+    """Only if its folder exists."""
+    if path.parent.is_dir():
+        write_json(path, {name: entry for name, entry in _probed.items() if Path(name).exists()})

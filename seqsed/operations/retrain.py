@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from pydantic import Field
 
-from sedcore.audio.probe import PROBES_FILE, recall_probes, save_probes
+from sedcore.audio.probe import recall_probes, save_probes
 from sedcore.base.errors import InputError
 from sedcore.base.files import cache_key, write_json
 from sedcore.base.outputs import Guard, real_path
@@ -26,7 +26,7 @@ from seqsed.operations.steps.training import train_job
 from seqsed.operations.steps.trial import TABLE, Trial
 from seqsed.storage.registry import Registry, Version, model_folder
 
-HELD_OUT_FILE = "held-out.json"
+HELD_OUT_FILE, PROBES_FILE = "held-out.json", "files.json"
 
 
 class Request(fields.Trains, fields.ReadsLabels):
@@ -78,10 +78,10 @@ def read_data(request: Request) -> Corpus:
         Base.of(base)
     if request.encoder:
         pinned_encoder(request.encoder)
-    recall_probes(registry.work)
+    recall_probes(registry.work / PROBES_FILE)
     reading = request.model_dump(include={"label_kind", "label_column", "sources"})
     corpus = read_corpus(request.audio, request.labels, skip_missing=True, **reading)
-    save_probes(registry.work)
+    save_probes(registry.work / PROBES_FILE)
     return corpus
 
 
@@ -146,7 +146,7 @@ def run(planned: Plan | Result, executor: Executor, observer: Observer) -> Resul
         current = planned if planned.registry_state == registry.state() else plan(request)
         if isinstance(current, Result):
             return current
-        save_probes(registry.work)
+        save_probes(registry.work / PROBES_FILE)
         write_json(registry.split_file, current.split)
         executor.check([request.audio, *current.job.borrowed_folders], registry.folder)
         train_job(current.job, registry.challenger, Guard(overwrite=True), request.device, executor, observer)

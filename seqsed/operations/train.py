@@ -18,6 +18,8 @@ from seqsed.operations.steps.training import train_job
 from seqsed.storage.saved_model import SavedModel
 
 READING_OPTIONS = {"unlabelled", "label_kind", "label_column", "sources", "skip_missing"}
+# --work may name a folder that holds a person's own files too.
+PROBES_FILE = ".seqsed-probes.json"
 
 
 class Request(fields.Trains, fields.ReadsLabels):
@@ -52,7 +54,8 @@ def plan(request: Request) -> Plan:
     MODEL.check(request.out, guard := guard.reading(*base.files) if base else guard)
     request.check_device()
     reading = request.model_dump(include=READING_OPTIONS)
-    recall_probes(work := request.work or request.out.absolute().parent / WORK_FOLDER)
+    work = request.work or request.out.absolute().parent / WORK_FOLDER
+    recall_probes(work / PROBES_FILE)
     corpus = read_corpus(request.audio, request.labels, **reading)
     job = plan_training(
         corpus,
@@ -71,5 +74,5 @@ def run(plan: Plan, executor: Executor, observer: Observer) -> Result:
         observer.say(f"{corpus.unused} audio files have no row in the labels, and are left out.")
     executor.check([request.audio, *request.unlabelled, *plan.job.borrowed_folders], plan.job.work)
     card = train_job(plan.job, request.out, plan.guard, request.device, executor, observer)
-    save_probes(plan.job.work)
+    save_probes(plan.job.work / PROBES_FILE)
     return Result(card, corpus.skipped)

@@ -34,12 +34,16 @@ def run_job(job: TrainingJob, out: Path, *, device: str = "auto") -> ModelCard:
         >>> job = plan_training(read_corpus(Path("audio"), [Path("order.tsv")]), Path("work"))
         >>> run_job(job, Path("model")).classes
     """
-    for front_end in job.recipe.front_ends:
-        if missing := front_end.store(job.work).missing(job.all_clips):
-            store_features(missing, front_end, job.work)
+    store_missing_features(job)
     for index in range(len(job.recipe.stages)):
         run_stage(job, index, device=device)
     return publish_model(job, out, device=device)
+
+
+def store_missing_features(job: TrainingJob) -> None:
+    for front_end in job.recipe.front_ends:
+        if missing := front_end.store(job.work).missing(job.all_clips):
+            store_features(missing, front_end, job.work)
 
 
 def publish_model(job: TrainingJob, out: Path, *, device: str = "auto") -> ModelCard:

@@ -12,15 +12,15 @@ from sedcore.base.devices import pick_device, precisions
 from sedcore.base.errors import SeqsedError
 from sedcore.base.folders import LABEL_FILES
 from sedcore.datasets.corpus import TAGGED_SHARE, partly_labelled, read_corpus
-from sedcore.features.extract import store_features
 from sedcore.mixing.synthetic import write_synthetic_bank
 from sedcore.training.device_check import Comparison, compare_with_cpu, cpu_loss
 from sedcore.training.job import TrainingJob, plan_training
+from sedcore.training.publish import store_missing_features
 from sedcore.training.recipes.load import load_recipe
 from sedcore.training.recipes.schema import KEEP_ANY_MODEL, AlignStage, FitStage, Recipe
 from seqsed.operations import mix
 from seqsed.operations.base import Executor, Observer, fields, perform
-from seqsed.operations.compare import ALL_RECIPES
+from seqsed.operations.compare import named_recipes
 
 MIXING = {"clips": 150, "changes": ["clip_seconds=5", "min_events=1", "max_events=2"]}
 EPOCH_STEPS = 60
@@ -49,7 +49,7 @@ class Row(NamedTuple):
 
 
 def plan(request: Request) -> Plan:
-    names = [name.strip() for name in (request.recipes or ALL_RECIPES).split(",")]
+    names = named_recipes(request.recipes)
     changes = {name: [*_brief(load_recipe(name, request.changes)), *request.changes] for name in names}
     return Plan(pick_device(request.device), changes)
 
@@ -98,6 +98,5 @@ def _job(name: str, changes: list[str], mixed: Path) -> TrainingJob:
     if recipe.needs_unlabelled:
         corpus = partly_labelled(corpus, TAGGED_SHARE)
     job = plan_training(corpus, mixed.with_name("work"), recipe=name, changes=changes)
-    if missing := job.recipe.features.store(job.work).missing(job.all_clips):
-        store_features(missing, job.recipe.features, job.work)
+    store_missing_features(job)
     return job

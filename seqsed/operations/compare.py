@@ -28,6 +28,10 @@ ALL_RECIPES = "auto,ctc-cluster,strong-crnn,weak-attention,two-pass-mel,two-pass
 OTHER_DISTANCE = {"pearson": "euclidean", "euclidean": "pearson"}
 
 
+def named_recipes(recipes: str | None) -> list[str]:
+    return [name.strip() for name in (recipes or ALL_RECIPES).split(",")]
+
+
 class Request(mix.MixesAndTrains, fields.ReadsLabels):
     events: Path | None = None
     scenes: Path | None = None
@@ -55,7 +59,7 @@ class Request(mix.MixesAndTrains, fields.ReadsLabels):
 
     @property
     def recipe_names(self) -> list[str]:
-        return [name.strip() for name in (self.recipes or ALL_RECIPES).split(",")]
+        return named_recipes(self.recipes)
 
     def runs(self, design: Design) -> list[Run]:
         folds: Sequence[int | None] = range(self.folds) or [None]

@@ -15,6 +15,7 @@ import soundfile
 
 from sedcore.audio.containers import DamagedError, TruncatedError, ogg_links, wav_runs_on
 from sedcore.base.errors import InputError, library_errors
+from sedcore.base.objects.path import ObjectPath
 from sedcore.base.suffixes import FFMPEG_SUFFIXES, UNREAD_SUFFIXES
 
 BLOCK_VALUES = 2**20
@@ -207,7 +208,8 @@ def _ffmpeg(path: Path, stack: ExitStack, **options: str) -> Decoder:
 
     # Only these containers, so that a playlist under an audio name cannot make FFmpeg open other files.
     options |= {"format_whitelist": "mp3,mov,aac,wav,ogg,flac", "protocol_whitelist": "file"}
-    container = stack.enter_context(av.open(f"file:{path}", container_options=options))
+    source = stack.enter_context(path.open("rb")) if isinstance(path, ObjectPath) else f"file:{path}"
+    container = stack.enter_context(av.open(source, container_options=options))
     if not container.streams.audio or not container.streams.audio[0].codec_context.sample_rate:
         raise InputError(f"{path}: holds no audio samples")
     return FfmpegDecoder(container)
@@ -234,7 +236,9 @@ def _decoder(path: Path, stack: ExitStack) -> Decoder:
     if mark == b"OggS" and len(links := _links(path, status.st_size, status.st_ctime_ns)) > 1:
         return _Chain(raw, links)
     raw.seek(0)
-    file = stack.enter_context(soundfile.SoundFile(os.dup(raw.fileno())))
+    file = stack.enter_context(
+        soundfile.SoundFile(raw if isinstance(path, ObjectPath) else os.dup(raw.fileno()))
+    )
     # libsndfile stops early in an MP3, under whatever name, and cannot read a FLAC of unknown length.
     if file.format == "MP3" or (file.format == "FLAC" and not 0 < file.frames < UNKNOWN_FRAMES):
         return _ffmpeg(path, stack)

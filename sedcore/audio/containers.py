@@ -39,7 +39,7 @@ def wav_chunks(file: BinaryIO) -> Iterator[tuple[bytes, int]]:
 
 def wav_runs_on(file: BinaryIO) -> bool:
     """Whether audio follows the length in a WAV's header, as when the recorder lost power."""
-    size = os.fstat(file.fileno()).st_size
+    size = file.seek(0, os.SEEK_END)
     for name, length in wav_chunks(file):
         if name == b"data":
             end = file.tell() + length

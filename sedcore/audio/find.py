@@ -2,11 +2,12 @@
 
 import os
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from sedcore.base.errors import InputError
 from sedcore.base.files import WORK_FOLDER
+from sedcore.base.objects.path import ObjectPath
 from sedcore.base.suffixes import AUDIO_SUFFIXES, UNREAD_SUFFIXES
 
 FOUND_SUFFIXES = AUDIO_SUFFIXES | UNREAD_SUFFIXES
@@ -16,23 +17,33 @@ def find_audio(root: Path, *, may_be_empty: bool = False) -> dict[str, Path]:
     """The audio at `root`, a file or a folder, by its name relative to that folder."""
     if root.is_file():
         return {name_of(root.name): root.absolute()}
-    if not root.is_dir():
+    # A store has no empty folders.
+    if not (root.is_dir() or (may_be_empty and isinstance(root, ObjectPath))):
         raise InputError(f"{root}: no such file or folder")
-    found, top = {}, str(root.absolute())
-    for folder, subfolders, files in os.walk(top, followlinks=True):
-        here = Path(folder)
-        subfolders[:] = [
-            name
-            for name in subfolders
-            if not name.startswith(".") and name != WORK_FOLDER and not _leads_back(here / name)
-        ]
-        prefix = "".join(f"{part}/" for part in here.relative_to(top).parts)
-        for file in files:
-            if not file.startswith(".") and (path := here / file).suffix.lower() in FOUND_SUFFIXES:
-                found[name_of(prefix + file)] = path
+    files = _objects(root) if isinstance(root, ObjectPath) else _files(root.absolute())
+    found = {name_of(name): path for name, path in files if path.suffix.lower() in FOUND_SUFFIXES}
     if not (found or may_be_empty):
         raise InputError(f"{root}: holds no audio files")
     return dict(sorted(found.items()))
+
+
+def _is_left_out(name: str) -> bool:
+    return name.startswith(".") or name == WORK_FOLDER
+
+
+def _files(root: Path) -> Iterator[tuple[str, Path]]:
+    for folder, subfolders, files in root.walk(follow_symlinks=True):
+        subfolders[:] = [
+            name for name in subfolders if not (_is_left_out(name) or _leads_back(folder / name))
+        ]
+        prefix = "".join(f"{part}/" for part in folder.relative_to(root).parts)
+        yield from ((prefix + name, folder / name) for name in files if not _is_left_out(name))
+
+
+def _objects(root: ObjectPath) -> Iterator[tuple[str, Path]]:
+    for file in root.files():
+        if not any(map(_is_left_out, parts := file.parts[len(root.parts) :])):
+            yield "/".join(parts), file
 
 
 def name_of(relative: str) -> str:
@@ -49,8 +60,12 @@ def find_all_audio(roots: Sequence[Path], *, may_be_empty: bool = False) -> dict
     if len(roots) == 1:
         return find_audio(roots[0], may_be_empty=may_be_empty)
     found = [item for root in roots for item in find_audio(root, may_be_empty=may_be_empty).items()]
-    paths = dict.fromkeys(Path(os.path.normpath(path)) for _, path in found)
+    paths = dict.fromkeys(
+        path if isinstance(path, ObjectPath) else Path(os.path.normpath(path)) for _, path in found
+    )
     if len(dict(found)) == len(found) == len(paths):
         return dict(found)
-    common = os.path.commonpath([path.parent for path in paths])
-    return {name_of(path.relative_to(common).as_posix()): path for path in paths}
+    if len({isinstance(path, ObjectPath) for path in paths}) > 1:
+        raise InputError("local files and objects have the same names; give them to separate runs")
+    common = len(Path(os.path.commonpath([str(path.parent) for path in paths])).parts)
+    return {name_of("/".join(path.parts[common:])): path for path in paths}

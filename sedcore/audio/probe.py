@@ -3,7 +3,7 @@
 import io
 import os
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import batched
@@ -13,6 +13,7 @@ from sedcore.audio.codecs import opened
 from sedcore.audio.read import MonoStream
 from sedcore.base.errors import InputError
 from sedcore.base.files import cache_key, digest_of, file_digest, read_json, write_json
+from sedcore.base.settings import Location
 
 # A file could change again within one tick of the file system's clock, and keep its stamp.
 SETTLED_SECONDS = 0.05
@@ -32,7 +33,7 @@ class Clip:
     """
 
     name: str
-    path: Path
+    path: Location
     seconds: float
     sample_rate: int
     digest: str
@@ -107,7 +108,10 @@ def recall_probes(path: Path) -> None:
         _probed.update({name: tuple(entry) for name, entry in read_json(path).items()} | _probed)
 
 
-def save_probes(path: Path) -> None:
-    """Only if its folder exists."""
+def save_probes(path: Path, clips: Iterable[Clip]) -> None:
+    """Only if its folder exists. It keeps those of `clips`, and of other local files that are still there."""
     if path.parent.is_dir():
-        write_json(path, {name: entry for name, entry in _probed.items() if Path(name).exists()})
+        own = {str(clip.path) for clip in clips}
+        write_json(
+            path, {name: entry for name, entry in _probed.items() if name in own or Path(name).exists()}
+        )

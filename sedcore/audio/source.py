@@ -3,13 +3,13 @@
 import os
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
 from sedcore.audio.codecs import BLOCK_VALUES, opened
 from sedcore.base.errors import InputError
+from sedcore.base.objects.path import as_path
 
 MOST_CHANNELS = 64
 # A sample rate in Hz, and float32 blocks of shape (samples, channels).
@@ -26,7 +26,7 @@ class AudioSource(Protocol):
 
 class FileSource:
     def __init__(self, path: str | os.PathLike[str], _sample_rate: float | None = None) -> None:
-        self.path = Path(path)
+        self.path = as_path(path)
 
     def __str__(self) -> str:
         return str(self.path)

@@ -1,6 +1,7 @@
 """A memory-mapped store of arrays keyed by content, in shards that are only ever added to."""
 
 from collections.abc import Iterable, Sequence, Set
+from contextlib import suppress
 from functools import cached_property, lru_cache
 from pathlib import Path
 
@@ -8,9 +9,18 @@ import numpy as np
 
 from sedcore.audio.probe import Clip
 from sedcore.base.files import atomic, cache_key, read_json, remove_partial_files, write_json
+from sedcore.base.places import local_file
 
 # Each map holds a file descriptor, and some systems allow a process only 256.
 OPEN_SHARDS = 128
+
+
+@lru_cache(4)
+def _index_of(shards: tuple[Path, ...]) -> dict[str, tuple[str, int, int]]:
+    """A shard is named by its content, so a worker reads these once for all its tasks."""
+    return {
+        key: (shard.stem, start, end) for shard in shards for key, (start, end) in read_json(shard).items()
+    }
 
 
 class ArrayStore:
@@ -27,14 +37,10 @@ class ArrayStore:
 
     @cached_property
     def _index(self) -> dict[str, tuple[str, int, int]]:
-        return {
-            key: (shard.stem, start, end)
-            for shard in sorted(self.folder.glob("*.json"))
-            for key, (start, end) in read_json(shard).items()
-        }
+        return _index_of(tuple(sorted(self.folder.glob("*.json"))))
 
     def _map_shard(self, name: str) -> np.ndarray:
-        return np.asarray(np.memmap(self.folder / f"{name}.rows", dtype=self._row, mode="r"))
+        return np.asarray(np.memmap(local_file(self.folder / f"{name}.rows"), dtype=self._row, mode="r"))
 
     def __getitem__(self, key: str) -> np.ndarray:
         shard, start, end = self._index[key]
@@ -66,8 +72,11 @@ class ArrayStore:
                 if live:
                     self.add_shard(list(live), (self._shard(index.stem)[a:b] for a, b in live.values()))
                 index.unlink()
+        self._shard.cache_clear()
         for rows in self.folder.glob("*.rows"):
             if not rows.with_suffix(".json").exists():
-                rows.unlink()
+                # Windows keeps a file that some process has mapped. The next call takes it.
+                with suppress(PermissionError):
+                    rows.unlink()
         remove_partial_files(self.folder)
         self.__dict__.pop("_index", None)

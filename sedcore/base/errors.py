@@ -24,7 +24,7 @@ def library_errors(path: object, kind: str) -> Iterator[None]:
     """Around a library's reader, which may raise anything on a damaged file, even a Rust panic."""
     try:
         yield
-    except InputError, KeyboardInterrupt, SystemExit, GeneratorExit:
+    except SeqsedError, KeyboardInterrupt, SystemExit, GeneratorExit:
         raise
     except BaseException as error:
         cause = getattr(error, "strerror", None) or str(error).partition("\n")[0] or type(error).__name__

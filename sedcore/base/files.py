@@ -9,15 +9,17 @@ import io
 import json
 import math
 import os
+import tempfile
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
 from pydantic_core import to_json, to_jsonable_python
 
 from sedcore.base.errors import InputError
+from sedcore.base.objects.path import ObjectPath
 
 WORK_FOLDER = "seqsed-work"
 OWNER_MARK = ".seqsed"
@@ -32,6 +34,11 @@ NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 @contextmanager
 def atomic(path: Path, *, durable: bool = True) -> Iterator[Path]:
     """Yield a hidden path to write to, which replaces `path` only if the block finishes."""
+    if isinstance(path, ObjectPath):
+        with tempfile.TemporaryDirectory() as folder:
+            yield (partial := Path(folder, "upload"))
+            path.upload(partial)
+        return
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{uuid.uuid4().hex}.partial")
     try:
@@ -55,8 +62,8 @@ def remove_partial_files(folder: Path) -> None:
 
 
 def write_bytes(path: Path, content: bytes | memoryview, *, durable: bool = True) -> None:
-    with atomic(path, durable=durable) as partial:
-        partial.write_bytes(content)
+    with nullcontext(path) if isinstance(path, ObjectPath) else atomic(path, durable=durable) as target:
+        target.write_bytes(content)
 
 
 def json_bytes(value: Any, *, indent: int | None = None) -> bytes:

@@ -3,16 +3,22 @@
 import io
 import json
 import os
+import shutil
 import sys
 from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from typing import IO, Any
 
 from sedcore.base.errors import InputError, refuse
-from sedcore.base.files import OWNER_MARK, RECORD_FILE, digest_of, file_digest, write_bytes
+from sedcore.base.files import OWNER_MARK, RECORD_FILE, atomic, digest_of, file_digest, write_bytes
+from sedcore.base.objects.path import ObjectPath
+from sedcore.base.places import append_bytes
 
+# A result that may be too large to hold comes as a temporary file.
+type Content = bytes | IO[bytes]
 STANDARD_OUTPUT = Path("-")
 # A write is recorded before it happens, so after a crash the file has one of its last two digests.
 KEPT_DIGESTS = 2
@@ -23,6 +29,8 @@ INDEX_FILES = {"card.json", "registry.json", "sides.json", "plan.json"}
 
 def is_standard_output(path: Path) -> bool:
     """Whether `path` is `-`, or another name for what standard output leads to."""
+    if isinstance(path, ObjectPath):
+        return False
     with suppress(OSError, ValueError):
         return path == STANDARD_OUTPUT or os.path.samestat(path.stat(), os.fstat(sys.stdout.fileno()))
     return False
@@ -30,12 +38,13 @@ def is_standard_output(path: Path) -> bool:
 
 def is_stream(path: Path) -> bool:
     """Standard output, a pipe or a device: it is written through, and holds nothing to lose."""
-    return is_standard_output(path) or (path.exists() and not path.is_file() and not path.is_dir())
+    is_special = not isinstance(path, ObjectPath) and path.exists() and not (path.is_file() or path.is_dir())
+    return is_special or is_standard_output(path)
 
 
 def real_path(path: Path) -> Path:
     """Where a path leads once its links are followed, whether or not anything is there."""
-    return Path(os.path.realpath(path))
+    return path if isinstance(path, ObjectPath) else Path(os.path.realpath(path))
 
 
 class Record:
@@ -50,7 +59,7 @@ class Record:
         self._size_read = 0
 
     def _name(self, file: Path) -> str:
-        return Path(os.path.relpath(file, self.folder)).as_posix()
+        return Path(os.path.relpath(str(file), str(self.folder))).as_posix()
 
     def _read(self) -> None:
         if not self.path.is_file() or self.path.stat().st_size == self._size_read:
@@ -76,9 +85,7 @@ class Record:
         return name in self._digests and (digest is None or digest in self._digests[name])
 
     def add(self, digests: Mapping[Path, str]) -> None:
-        self.folder.mkdir(parents=True, exist_ok=True)
-        with self.path.open("ab", buffering=0) as file:
-            file.write(self._lines((self._name(path), digest) for path, digest in digests.items()))
+        append_bytes(self.path, self._lines((self._name(path), digest) for path, digest in digests.items()))
 
 
 @dataclass(frozen=True)
@@ -125,7 +132,7 @@ class Guard:
         if not above.is_dir():
             raise InputError(f"{path}: cannot be made, since {above} is a file")
 
-    def objection(self, path: Path, content: bytes | None = None) -> str | None:
+    def objection(self, path: Path, content: Content | None = None) -> str | None:
         """Why `path` must not be replaced, by `content` if that is known yet."""
         if self.overwrite or not path.is_file() or is_stream(path):
             return None
@@ -140,7 +147,7 @@ class Guard:
             return None
         return f"{path}: seqsed has no record of writing it, so it is kept; --overwrite replaces it"
 
-    def check(self, *paths: Path, content: bytes | None = None) -> None:
+    def check(self, *paths: Path, content: Content | None = None) -> None:
         """Refuse now, before the work, what `write` would refuse after it."""
         for path in paths:
             if path != STANDARD_OUTPUT:
@@ -148,27 +155,28 @@ class Guard:
                 check_outside_versions(path)
         refuse([objection for path in paths if (objection := self.objection(path, content))])
 
-    def write(self, path: Path, content: bytes, *, durable: bool = True) -> None:
+    def write(self, path: Path, content: Content, *, durable: bool = True) -> None:
         if is_standard_output(path):
             _print(content)
         elif is_stream(path):
-            path.write_bytes(content)
+            _copy(content, path)
         else:
             check_outside_versions(path)
             refuse(self.write_unchanged({path: content}, durable=durable))
 
-    def write_unchanged(self, files: Mapping[Path, bytes], *, durable: bool = False) -> list[str]:
+    def write_unchanged(self, files: Mapping[Path, Content], *, durable: bool = False) -> list[str]:
         """Write each file that may be replaced. Returns why each of the others is kept."""
         for path in files:
             self.check_place(path)
         objections = {path: self.objection(path, content) for path, content in files.items()}
         allowed = {path: content for path, content in files.items() if not objections[path]}
-        self.record({path: _digest(content) for path, content in allowed.items()})
+        self.record(digests := {path: _digest(content) for path, content in allowed.items()})
         for path, content in allowed.items():
             if is_stream(path):
-                path.write_bytes(content)
-            elif not (path.exists() and path.stat().st_size == len(content) and path.read_bytes() == content):
-                write_bytes(real_path(path), content, durable=durable)
+                _copy(content, path)
+            elif not (path.is_file() and file_digest(path) == digests[path]):
+                with atomic(real_path(path), durable=durable) as partial:
+                    _copy(content, partial)
         return list(filter(None, objections.values()))
 
     def remove_unchanged(self, paths: Iterable[Path]) -> None:
@@ -205,15 +213,26 @@ def _node(path: Path) -> tuple[int, int]:
     return status.st_dev, status.st_ino
 
 
-def _digest(content: bytes) -> str:
-    return digest_of(io.BytesIO(content))
+def _as_file(content: Content) -> Any:
+    file = io.BytesIO(content) if isinstance(content, bytes) else content
+    file.seek(0)
+    return file
 
 
-def _print(content: bytes) -> None:
+def _digest(content: Content) -> str:
+    return digest_of(_as_file(content))
+
+
+def _copy(content: Content, path: Path) -> None:
+    with path.open("wb") as file:
+        shutil.copyfileobj(_as_file(content), file)
+
+
+def _print(content: Content) -> None:
     sys.stdout.flush()
     if hasattr(sys.stdout, "buffer"):
-        sys.stdout.buffer.write(content)
+        shutil.copyfileobj(_as_file(content), sys.stdout.buffer)
     else:
         # A notebook's output takes only text.
-        sys.stdout.write(content.decode(errors="replace"))
+        sys.stdout.write(_as_file(content).read().decode(errors="replace"))
     sys.stdout.flush()

@@ -1,12 +1,16 @@
 """The base of all validated settings."""
 
 from pathlib import Path
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
 
 from sedcore.base.errors import InputError
 from sedcore.base.files import parse_json, read_text
+from sedcore.base.objects.path import as_path
+
+# A path in a model that is stored or checked. It may be an object's URL.
+Location = Annotated[Path, AfterValidator(lambda path: as_path(path))]
 
 
 class Settings(BaseModel):

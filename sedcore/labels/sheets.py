@@ -12,6 +12,7 @@ from pathlib import Path
 
 from sedcore.base.errors import InputError, library_errors
 from sedcore.base.files import read_document
+from sedcore.base.places import local_file
 from sedcore.base.suffixes import is_audio_name
 
 SEPARATORS = "\t;,| "
@@ -143,7 +144,7 @@ def _worksheets(path: Path) -> dict[str, str]:
     """Each sheet as tab-separated text, with a line for each of its rows and `\\r` for a break in a cell."""
     from python_calamine import load_workbook
 
-    with library_errors(path, "a workbook"), load_workbook(path) as book:
+    with library_errors(path, "a workbook"), load_workbook(local_file(path)) as book:
         sheets = {name: book.get_sheet_by_name(name) for name in book.sheet_names}
         return {
             name: "\n" * (sheet.start or (0, 0))[0]

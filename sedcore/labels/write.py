@@ -1,8 +1,11 @@
 """Writing labels in every format."""
 
+import codecs
+import tempfile
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import batched
 from pathlib import Path, PurePosixPath
 
 from pydantic_core import to_json
@@ -36,6 +39,8 @@ ENDINGS = {
     Format.JAMS: ".jams",
     Format.TEXTGRID: ".TextGrid",
 }
+SEPARATORS = {Format.CSV: ",", Format.TSV: "\t"}
+TRACKS_AT_ONCE = 1000
 RAVEN_HEADER = ["Selection", "View", "Channel", "Begin Time (s)", "End Time (s)", "Low Freq (Hz)"]
 RAVEN_HEADER += ["High Freq (Hz)", "Annotation", "Confidence"]
 
@@ -115,6 +120,26 @@ class Destination:
             self.guard.write(path, content)
         return []
 
+    def write_tracks(self, table: Mapping[str, ClipLabels], extent: Extent) -> list[str]:
+        """As `write` for a folder, but holding only a few recordings of `table` at a time."""
+        guard, kept = TRACKS.claim(self.path, self.guard), list[str]()
+        for paths in batched(_files(self.path, table, ENDINGS[self.form]).items(), TRACKS_AT_ONCE):
+            texts = {path: _recording_text(self.form, name, table[name], extent) for name, path in paths}
+            kept += guard.write_unchanged({path: text.encode() for path, text in texts.items()})
+        return kept
+
+    def rows(self, name: str, labels: ClipLabels) -> str:
+        """One recording's detections, as they stand in a table."""
+        return _body(self.form, {name: labels}, LabelKind.TIMED, is_scored=True)
+
+    def write_rows(self, rows: Callable[[], Iterable[str]]) -> None:
+        """As `write` for a table, from each recording's `rows`, which are never all held."""
+        is_marked = self.form is Format.CSV and not all(map(str.isascii, rows()))
+        with tempfile.TemporaryFile() as file:
+            file.write(codecs.BOM_UTF8 * is_marked)
+            file.writelines(map(str.encode, _framed(self.form, columns_of({}, LabelKind.TIMED), rows())))
+            self.guard.write(self.path, file)
+
 
 def write_labels(
     path: Path,
@@ -129,12 +154,28 @@ def write_labels(
 
 
 def _table_bytes(form: Format, table: LabelTable, kind: LabelKind) -> bytes:
-    if form is Format.JSON:
-        fields = columns_of(table, kind)
-        lines = (to_json(dict(zip(fields, record, strict=True))) for record in records_of(table, kind))
-        return b"[\n" + b",\n".join(lines) + b"\n]\n"
-    text = join_lines(_table_rows(table, kind), "," if form is Format.CSV else "\t")
+    is_scored = kind is LabelKind.TIMED and any(record[4] is not None for record in records_of(table, kind))
+    header = [column for column in columns_of(table, kind) if is_scored or column != "confidence"]
+    text = "".join(_framed(form, header, [_body(form, table, kind, is_scored=is_scored)]))
     return text.encode(csv_encoding(text) if form is Format.CSV else "utf-8")
+
+
+def _body(form: Format, table: LabelTable, kind: LabelKind, *, is_scored: bool) -> str:
+    if form is not Format.JSON:
+        return join_lines(_table_rows(table, kind, is_scored), SEPARATORS[form])
+    fields = columns_of(table, kind)
+    lines = (to_json(dict(zip(fields, record, strict=True))) for record in records_of(table, kind))
+    return b",\n".join(lines).decode()
+
+
+def _framed(form: Format, header: Sequence[str], bodies: Iterable[str]) -> Iterator[str]:
+    if form is Format.JSON:
+        yield "[\n"
+        yield from (",\n" * bool(number) + body for number, body in enumerate(bodies))
+        yield "\n]\n"
+    else:
+        yield join_lines([header], SEPARATORS[form])
+        yield from bodies
 
 
 def csv_encoding(text: str) -> str:
@@ -221,15 +262,12 @@ def _number(confidence: float | None) -> str:
     return "" if confidence is None else f"{confidence:.4f}"
 
 
-def _table_rows(table: LabelTable, kind: LabelKind) -> Iterator[list[str]]:
-    records, header = list(records_of(table, kind)), columns_of(table, kind)
+def _table_rows(table: LabelTable, kind: LabelKind, is_scored: bool) -> Iterator[list[str]]:
+    records = list(records_of(table, kind))
     if kind is not LabelKind.TIMED:
-        yield header
         cells = unmistakable([list_cell(tokens) for _, tokens in records])
         yield from ([file_cell(name), cell] for (name, _), cell in zip(records, cells, strict=True))
         return
-    is_scored = any(record[4] is not None for record in records)
-    yield [column for column in header if is_scored or column != "confidence"]
     for name, onset, offset, label, confidence, *status in records:
         times, score = map(format_seconds, (onset, offset)), [_number(confidence)] if is_scored else []
         yield [file_cell(name), *times, as_text(label or ""), *score, *(word or "" for word in status)]

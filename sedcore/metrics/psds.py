@@ -1,5 +1,6 @@
 """Frame scores in sed_scores_eval's format, and the polyphonic sound detection score from them."""
 
+import io
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path, PurePosixPath
 from types import ModuleType
@@ -101,7 +102,7 @@ def psds(reference: LabelTable, folder: Path) -> dict[str, float]:
 
 def _read_scores(path: Path, numbers: dict[str, str]) -> pd.DataFrame:
     try:
-        table = pd.read_csv(path, sep="\t", dtype=float).rename(columns=from_text)
+        table = pd.read_csv(io.BytesIO(path.read_bytes()), sep="\t", dtype=float).rename(columns=from_text)
     except ValueError as error:
         raise InputError(f"{path}: not a table of frame scores: {error}") from None
     columns = ["onset", "offset", *numbers]

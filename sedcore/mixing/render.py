@@ -10,6 +10,7 @@ from sedcore.audio.store import ArrayStore
 from sedcore.audio.write import encoded
 from sedcore.base.files import cache_key, json_bytes, read_json, remove_partial_files, write_bytes
 from sedcore.base.folders import CORPUS, LABEL_FILES
+from sedcore.base.objects.path import as_path
 from sedcore.base.outputs import Guard
 from sedcore.labels.table import LabelKind
 from sedcore.labels.write import write_labels
@@ -54,7 +55,7 @@ def write_clips(clips: Sequence[PlannedClip], settings: MixSettings, work: Path,
         write_bytes(path, content, durable=False)
         written |= probe_written(path, content, len(samples), settings.sample_rate)
     guard = Guard().within(out)
-    guard.record({Path(name): digest for name, (*_, digest) in written.items()})
+    guard.record({as_path(name): digest for name, (*_, digest) in written.items()})
     guard.adopt(*(_jams_path(out, clip.split, clip.name) for clip in clips if scaper))
     return written
 

@@ -2,10 +2,11 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
+from pydantic import BaseModel
 
 from sedcore.base.settings import Settings
 from sedcore.labels.table import ClipLabels
@@ -47,16 +48,40 @@ class Profile(Settings):
     events: dict[str, int]
 
     @classmethod
-    def of(cls, recordings: Sequence[DetectionResult]) -> Profile:
-        spectra = np.array([result.spectrum for result in recordings])
-        level = spectra.mean(axis=1, keepdims=True)
-        values = np.hstack([level, spectra - level])
-        return cls(
-            files=len(recordings),
-            seconds=sum(result.seconds for result in recordings),
-            means=values.mean(axis=0).round(2).tolist(),
-            spreads=values.std(axis=0).round(2).tolist(),
-            events=dict(sorted(Counter(c for result in recordings for c in result.found.labels).items())),
+    def of(cls, recordings: Iterable[DetectionResult]) -> Profile:
+        totals = Totals()
+        for result in recordings:
+            totals.add(result)
+        return totals.profile()
+
+
+class Totals(BaseModel):
+    """A profile as sums, so that recordings can be added and taken out one at a time."""
+
+    files: int = 0
+    seconds: float = 0
+    sums: list[float] = [0.0] * (1 + BAND_GROUPS)
+    squares: list[float] = [0.0] * (1 + BAND_GROUPS)
+    events: Counter[str] = Counter()
+
+    def add(self, result: DetectionResult, times: int = 1) -> None:
+        level = sum(result.spectrum) / BAND_GROUPS
+        for index, value in enumerate([level, *(group - level for group in result.spectrum)]):
+            self.sums[index] += times * value
+            self.squares[index] += times * value**2
+        for label in result.found.labels:
+            self.events[label] += times
+        self.files += times
+        self.seconds += times * result.seconds
+
+    def profile(self) -> Profile:
+        means, squares = np.array([self.sums, self.squares]) / self.files
+        return Profile(
+            files=self.files,
+            seconds=self.seconds,
+            means=means.round(2).tolist(),
+            spreads=np.sqrt((squares - means**2).clip(min=0)).round(2).tolist(),
+            events=dict(sorted((+self.events).items())),
         )
 
 

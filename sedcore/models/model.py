@@ -1,5 +1,6 @@
 """A trained model in torch."""
 
+import io
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -15,7 +16,7 @@ from torch import Tensor, nn
 from sedcore.audio.probe import Clip
 from sedcore.base.devices import pick_device
 from sedcore.base.errors import InputError
-from sedcore.base.files import claim_folder, file_digest, json_bytes, write_bytes
+from sedcore.base.files import claim_folder, digest_of, json_bytes, write_bytes
 from sedcore.base.outputs import Guard
 from sedcore.features.extract import build_front_end
 from sedcore.features.front_ends import FrontEnd
@@ -78,7 +79,7 @@ class Model(EventModel, nn.Module):
         """
         card = read_card(folder, changes)
         try:
-            weights = safetensors.torch.load_file(folder / card.weights)
+            weights = load_weights(folder / card.weights)
             model = cls(card, {migrated_name(name): tensor for name, tensor in weights.items()})
         except OSError, RuntimeError, AttributeError, safetensors.SafetensorError:
             raise InputError(f"{folder / card.weights}: is missing, damaged or not this card's") from None
@@ -94,9 +95,9 @@ class Model(EventModel, nn.Module):
 
     def save(self, folder: Path) -> ModelCard:
         """The card names its weights and is written last, so a crash leaves the earlier model whole."""
-        unnamed = claim_folder(folder) / ".weights"
-        save_weights(unnamed, self.state_dict())
-        weights = unnamed.replace(folder / f"weights-{file_digest(unnamed)[:12]}.safetensors")
+        content = weights_bytes(self.state_dict())
+        weights = claim_folder(folder) / f"weights-{digest_of(io.BytesIO(content))[:12]}.safetensors"
+        write_bytes(weights, content)
         self.card = self.card.model_copy(update={"weights": weights.name})
         # The caller has checked the folder. Recorded as it is written, the card stays ours after a crash.
         Guard(overwrite=True).within(folder).write(folder / CARD_FILE, json_bytes(self.card, indent=2))
@@ -180,5 +181,9 @@ def _part(weights: Mapping[str, Tensor], prefix: str) -> dict[str, Tensor]:
     return {name.removeprefix(prefix): tensor for name, tensor in weights.items() if name.startswith(prefix)}
 
 
-def save_weights(path: Path, weights: Mapping[str, Tensor]) -> None:
-    write_bytes(path, safetensors.torch.save({name: t.cpu().contiguous() for name, t in weights.items()}))
+def weights_bytes(weights: Mapping[str, Tensor]) -> bytes:
+    return safetensors.torch.save({name: t.cpu().contiguous() for name, t in weights.items()})
+
+
+def load_weights(path: Path) -> dict[str, Tensor]:
+    return safetensors.torch.load(path.read_bytes())

@@ -6,6 +6,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from sedcore.base.errors import InputError
+from sedcore.base.settings import Location
 from sedcore.models.card import ModelCard, read_card
 from sedcore.training.recipes.schema import Recipe
 
@@ -22,7 +23,7 @@ def feature_choices(card: ModelCard) -> list[str]:
 
 
 class Base(BaseModel, frozen=True):
-    folder: Path
+    folder: Location
     card: ModelCard
 
     @classmethod

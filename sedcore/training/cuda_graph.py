@@ -1,4 +1,4 @@
-"""A training step as a CUDA graph. Our networks are small, so launching kernels takes longer than they run."""
+"""A training step as a CUDA graph. A small network's kernels take longer to launch than to run."""
 
 from collections.abc import Callable
 

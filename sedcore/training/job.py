@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 from pydantic import BaseModel, TypeAdapter
@@ -10,6 +10,7 @@ from pydantic import BaseModel, TypeAdapter
 from sedcore.audio.probe import Clip
 from sedcore.base.errors import InputError, refuse
 from sedcore.base.files import cache_key, write_json
+from sedcore.base.settings import Location
 from sedcore.datasets.corpus import Corpus, labelled_key
 from sedcore.datasets.splits import validation_split
 from sedcore.features.pretrained import pinned_encoder
@@ -41,7 +42,7 @@ class TrainingJob(BaseModel, frozen=True):
     labels: LabelTable
     validation: list[str]
     unlabelled: list[Clip]
-    work: Path
+    work: Location
     base: Base | None = None
 
     @cached_property
@@ -149,12 +150,15 @@ class TrainingJob(BaseModel, frozen=True):
 
     def save(self) -> Path:
         path = self.work / "jobs" / f"{cache_key(self)}.json"
-        write_json(path, self)
+        if not path.exists():
+            write_json(path, self)
         return path
 
-    @classmethod
-    def load(cls, path: Path) -> TrainingJob:
-        return cls.model_validate_json(path.read_bytes())
+    @staticmethod
+    @lru_cache(1)
+    def load(path: Path) -> TrainingJob:
+        """The file is named by its content, so a worker parses it once for all its tasks."""
+        return TrainingJob.model_validate_json(path.read_bytes())
 
 
 def plan_training(

@@ -170,7 +170,9 @@ class Fit:
 
     def _resume(self) -> None:
         if (self.folder / CHECKPOINT).exists():
-            state = torch.load(self.folder / CHECKPOINT, self.device, weights_only=True)
+            state = torch.load(
+                io.BytesIO((self.folder / CHECKPOINT).read_bytes()), self.device, weights_only=True
+            )
             for name, part in self._parts().items():
                 if part in self.optimisers:
                     # Its settings depend on the device, which may be another than the checkpoint's.

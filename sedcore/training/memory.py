@@ -55,7 +55,7 @@ class Memory(NamedTuple):
         if not (path := memory_file(folder, card)).exists():
             return cls(np.empty(0, np.uint8), [])
         try:
-            with np.load(path) as stored:
+            with np.load(io.BytesIO(path.read_bytes())) as stored:
                 return cls(stored["levels"], stored["labels"].tolist())
         except BadZipFile, ValueError, KeyError, EOFError:
             raise InputError(f"{path}: is damaged; restore it, or delete it to train without it") from None

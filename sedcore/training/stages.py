@@ -4,16 +4,15 @@ from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
-import safetensors.torch
 import torch
-from filelock import FileLock
 
 from sedcore.base.devices import claimed_device, cpu_threads
-from sedcore.base.files import remove_partial_files, write_json
+from sedcore.base.files import remove_partial_files, write_bytes, write_json
+from sedcore.base.places import locked
 from sedcore.labels.table import LabelTable, named_classes
 from sedcore.models.card import ModelCard, RecordedRecipe, TrainingData
 from sedcore.models.history import Choice
-from sedcore.models.model import Model, save_weights
+from sedcore.models.model import Model, load_weights, weights_bytes
 from sedcore.models.networks.base import build_network
 from sedcore.training.decoder_fit import fit_model_decoder
 from sedcore.training.examples import Example
@@ -39,7 +38,7 @@ def run_stage(job: TrainingJob, index: int, *, device: str = "auto", threads: in
     """Run or resume one stage. The job's features must be in the store, and earlier stages done."""
     stage, folder = job.recipe.stages[index], job.stage_folder(index)
     folder.mkdir(parents=True, exist_ok=True)
-    with FileLock(folder / "lock"), cpu_threads(threads):
+    with locked(folder / "lock"), cpu_threads(threads):
         if job.is_done(index):
             return
         remove_partial_files(folder)
@@ -48,7 +47,9 @@ def run_stage(job: TrainingJob, index: int, *, device: str = "auto", threads: in
                 fit, training, validation = prepared_fit(job, index, stage, claimed)
                 fit.run(training, validation)
                 learned = {f"decoder.{name}": t for name, t in fit.objective.learned_for_decoder().items()}
-                save_weights(folder / WEIGHTS, fit.network.state_dict(prefix="network.") | learned)
+                write_bytes(
+                    folder / WEIGHTS, weights_bytes(fit.network.state_dict(prefix="network.") | learned)
+                )
             else:
                 labels, choices = _relabel(job, index, stage, claimed)
                 write_json(folder / STAGE_LABELS, labels)
@@ -113,12 +114,12 @@ def fitted_model(job: TrainingJob, recipe: Recipe) -> Model:
         suspected_label_noise=sorted(job.labels.keys() - job.labels_before(last).keys()),
         base_model=job.base.card.weights if job.base else None,
     )
-    weights = safetensors.torch.load_file(job.stage_folder(last) / WEIGHTS)
+    weights = load_weights(job.stage_folder(last) / WEIGHTS)
     probes = [
         index for index, stage in enumerate(recipe.stages) if isinstance(stage, FitStage) and stage.is_probe
     ]
     if probes:
-        probe = safetensors.torch.load_file(job.stage_folder(probes[-1]) / WEIGHTS)
+        probe = load_weights(job.stage_folder(probes[-1]) / WEIGHTS)
         weights |= {
             name.replace("network.", "probe."): t for name, t in probe.items() if name.startswith("network.")
         }

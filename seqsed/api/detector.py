@@ -92,7 +92,7 @@ class Detector:
             "channel": channel,
         }
         result = perform(detect, model=self._saved, audio=given, out=None, **options)
-        return frame_of(result.table, result.skipped)
+        return frame_of(dict(result.table), result.skipped)
 
     def stream(
         self,

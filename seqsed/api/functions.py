@@ -4,12 +4,12 @@ Bad input raises `InputError`, and each file that is skipped gives a warning.
 """
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
 import torch
 
+from sedcore.base.objects.path import given_path
 from sedcore.labels import read
 from sedcore.metrics.evaluate import Unlisted
 from seqsed.api.detector import Detector
@@ -30,7 +30,7 @@ def load(model: StrPath, *, device: str = "auto") -> Detector:
     Example:
         >>> model = seqsed.load("runs/demo/model")
     """
-    return Detector(SavedModel(Path(model)), Computes.of(device=device).device)
+    return Detector(SavedModel(given_path(model)), Computes.of(device=device).device)
 
 
 def train(
@@ -160,7 +160,7 @@ def read_labels(
         >>> seqsed.read_labels("song.TextGrid", label_column="syllables")
     """
     options = ReadsLabels.of(label_kind=label_kind, label_column=label_column)
-    return frame_of(read.read_labels(Path(path), kind=options.label_kind, column=options.label_column))
+    return frame_of(read.read_labels(given_path(path), kind=options.label_kind, column=options.label_column))
 
 
 def write_labels(

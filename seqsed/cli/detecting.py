@@ -1,12 +1,12 @@
 """Commands that put a model to work, and score what it found."""
 
 import json
-from pathlib import Path
 from typing import Any
 
 import click
 
 from sedcore.base.errors import InputError
+from sedcore.base.objects.path import given_path
 from seqsed.cli import options as o
 from seqsed.cli.output import exit_if_skipped, print_scores, print_written
 from seqsed.cli.running import as_flow, here, on_schedule
@@ -27,7 +27,7 @@ def detect(cron: str | None, **given: Any) -> None:
     from seqsed.operations import detect
 
     if given["report"] is not None:
-        given["report"] = Path(given["report"] or detect.report_beside(given["out"]))
+        given["report"] = given_path(given["report"] or detect.report_beside(given["out"]))
     given["inbox"] |= bool(cron)
     if cron and given["overwrite"]:
         raise InputError("--overwrite does not go with --cron, whose every run would then undo corrections")

@@ -2,17 +2,24 @@
 
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import click
 
+from sedcore.base.objects.path import given_path
 from sedcore.labels.table import Format, LabelKind
 from seqsed.operations.options import HELP
 
 type Decorator = Callable[[Any], Any]
-PATH = click.Path(path_type=Path)
 LABEL_KINDS = click.Choice(LabelKind, case_sensitive=False)
+
+
+class _PathOrUrl(click.Path):
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        return given_path(super().convert(str(value), param, ctx))  # type: ignore[arg-type]
+
+
+PATH = _PathOrUrl()
 
 
 def takes(*decorators: Decorator) -> Decorator:

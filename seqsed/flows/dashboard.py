@@ -77,10 +77,11 @@ class Dashboard(Console):
         artifacts.create_markdown_artifact(text, key)
 
     @_optional
-    def table(self, key: str, description: str, rows: Sequence[Mapping[str, Any]]) -> None:
-        if rows:
+    def table(self, key: str, description: str, rows: Sequence[Mapping[str, Any]], total: int = 0) -> None:
+        """`total` counts the rows, if only the first of them are given."""
+        if total := total or len(rows):
             cells = [{name: _cell(value) for name, value in row.items()} for row in rows[:TABLE_ROWS]]
-            more = f" (the first {TABLE_ROWS} of {len(rows)})" if len(rows) > TABLE_ROWS else ""
+            more = f" (the first {TABLE_ROWS} of {total})" if total > TABLE_ROWS else ""
             artifacts.create_table_artifact(cells, key, description + more)
 
     def scores(self, key: str, where: str, scores: Scores) -> None:

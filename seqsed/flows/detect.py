@@ -1,36 +1,36 @@
 """The flow of `seqsed detect`."""
 
-from pathlib import Path
+from itertools import islice
 from typing import Any
 
 from seqsed.flows.base import flow_of
-from seqsed.flows.dashboard import Dashboard, announce
+from seqsed.flows.dashboard import TABLE_ROWS, Dashboard, announce
 from seqsed.operations import detect as operation
 from seqsed.operations.base.observer import duration
-from seqsed.operations.steps.inbox_history import Day, inbox_history
+from seqsed.operations.steps.inbox_history import Day
 
 NAMED_MEASURES = 3
 
 
 def show(
-    request: operation.Request, plan: operation.Plan, result: operation.Outcome, dashboard: Dashboard
+    request: operation.Request, plan: operation.Plan, result: operation.Result, dashboard: Dashboard
 ) -> None:
-    events = [{"file": name, **event._asdict()} for name in result.new for event in result.table[name].events]
-    dashboard.table("detections", "Events found", events)
-    readings = [reading._asdict() for reading in sorted(result.drift, key=lambda r: not r.drifted)]
+    outcome = result.outcome
+    events = (
+        {"file": name, **event._asdict()} for name in outcome.new for event in result.table[name].events
+    )
+    dashboard.table("detections", "Events found", list(islice(events, TABLE_ROWS)), result.events)
+    readings = [reading._asdict() for reading in sorted(outcome.drift, key=lambda r: not r.drifted)]
     dashboard.table("drift", "Incoming audio and event rates against the training data", readings)
-    drifted = [reading for reading in result.drift if reading.drifted]
-    facts: dict[str, Any] = {
-        "new files": len(result.new),
-        "events": len(events),
+    title = f"{request.out}, by the day that files were written"
+    dashboard.table("history", title, list(map(_row, result.history)))
+    drifted = [reading for reading in outcome.drift if reading.drifted]
+    facts = {
+        "new files": len(outcome.new),
+        "events": result.events,
         "skipped": len(result.skipped),
+        "longest wait": outcome.longest_wait and duration(outcome.longest_wait),
     }
-    if plan.batch.inbox and isinstance(request.model, Path):
-        facts["longest wait"] = result.longest_wait and duration(result.longest_wait)
-        days = inbox_history(plan.batch, result.entries, request.model)
-        dashboard.table(
-            "history", f"{request.out}, by the day that files were written", list(map(_row, days))
-        )
     counts = ", ".join(f"{name}: {count}" for name, count in facts.items() if count)
     dashboard.name_run(f"drift; {counts}" if drifted else counts or "nothing new")
     if request.out and drifted:

@@ -3,7 +3,7 @@
 import codecs
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, NamedTuple, cast
 
 from pydantic import Field, InstanceOf
 
@@ -14,12 +14,15 @@ from sedcore.base.errors import InputError
 from sedcore.base.files import cache_key
 from sedcore.base.outputs import Guard, is_stream, real_path
 from sedcore.labels.names import ARRAY_NAME
-from sedcore.labels.table import Format, confident
-from sedcore.labels.write import Destination, Extent
+from sedcore.labels.table import ClipLabels, Format, confident
+from sedcore.labels.write import ENDINGS, Destination, Extent
 from sedcore.models.drift import DetectionResult
 from seqsed.operations.base import Executor, Observer, fields, sharded
-from seqsed.operations.steps.batch import Batch, Outcome, inbox_record
+from seqsed.operations.steps.batch import Batch, Lookup, Outcome, inbox_record
+from seqsed.operations.steps.inbox_history import Day, inbox_history
 from seqsed.operations.steps.thresholds import Selection, Selects
+from seqsed.storage.journal import Journal, lasting_names
+from seqsed.storage.journal_index import JournalIndex
 
 PAGE_LEAD_SECONDS = 10
 
@@ -58,11 +61,24 @@ class Plan(NamedTuple):
     destination: Destination | None
     selection: Selection
 
-    def files(self, results: Mapping[str, DetectionResult]) -> dict[Path, bytes]:
-        """The content of each output file."""
-        table = confident({name: results[name].found for name in results}, self.selection.thresholds)
-        extent = Extent({name: results[name].seconds for name in results}, self.batch.sample_rate / 2)
-        return self.destination.files(table, extent=extent) if self.destination else {}
+    def table(self, results: Mapping[str, DetectionResult]) -> Mapping[str, ClipLabels]:
+        """The events that are confident enough."""
+        return Lookup(
+            results, lambda name: confident({name: results[name].found}, self.selection.thresholds)[name]
+        )
+
+    def extent(self, results: Mapping[str, DetectionResult]) -> Extent:
+        return Extent(Lookup(results, lambda name: results[name].seconds), self.batch.sample_rate / 2)
+
+
+class Result(NamedTuple):
+    """`table` has all that the output lists, and `events` counts those of the new files."""
+
+    table: Mapping[str, ClipLabels]
+    events: int
+    skipped: list[str]
+    outcome: Outcome
+    history: list[Day]
 
 
 def report_beside(out: Path) -> Path:
@@ -114,10 +130,12 @@ def _adopt_released_inbox(plan: Plan, destination: Destination) -> None:
     out, report = destination.path, plan.request.report
     if not out.exists() or plan.guard.is_recorded(out):
         return
-    entries = {name: entry for name, entry in sorted(plan.batch.entries().items()) if entry.result}
+    index = JournalIndex(Journal(inbox_record(out)))
+    entries = {name: entry for name, entry in sorted(index.listings().items()) if entry.has_result}
     if not entries or any(entry.path for entry in entries.values()):
         return
-    files = plan.files({name: entry.result for name, entry in entries.items() if entry.result})
+    results = Lookup(entries, index.result)
+    files = destination.files(dict(plan.table(results)), extent=plan.extent(results))
     same = [
         path
         for path, content in files.items()
@@ -130,45 +148,61 @@ def _adopt_released_inbox(plan: Plan, destination: Destination) -> None:
     destination.guard.adopt(*same)
 
 
-def run(plan: Plan, executor: Executor, observer: Observer) -> Outcome:
+def run(plan: Plan, executor: Executor, observer: Observer) -> Result:
     request, batch, recordings = plan.request, plan.batch, plan.recordings
     for warning in plan.selection.warnings:
         observer.warn(warning)
-    with executor.turn(request.out), observer.step("Detect") as step:
-        pending = recordings if request.scores else batch.pending(recordings)
+    with executor.turn(request.out), observer.step("Detect") as step, (index := batch.index()).errors():
+        pending = recordings if request.scores else batch.pending(recordings, index)
         if pending:
             executor.check([batch.model.folder, *request.roots], batch.journal)
         scores = request.scores and (request.scores.absolute(), Guard(overwrite=request.overwrite))
         shards = file_shards(pending, executor.workers) if request.roots else [pending]
         calls = sharded("Detect", batch.run, shards, device=request.device, scores=scores)
-        outcome = batch.outcome(recordings, pending, executor.complete(calls, step.update))
-        outcome.table = confident(outcome.table, plan.selection.thresholds)
-        if outcome.results or outcome.notices or not batch.inbox:
-            outcome.skipped += _write(plan, outcome)
-        batch.close()
-        events = sum(len(outcome.table[name].events) for name in outcome.new)
+        for returned in executor.complete(calls, step.update):
+            index.add(returned)
+        outcome = batch.outcome(recordings, pending, index)
+        table = plan.table(outcome.results)
+        kept = _write_events(plan, outcome.results, index) if outcome.results else []
+        if request.report and (outcome.results or outcome.notices or not batch.inbox):
+            _write_report(plan, outcome, index, request.report)
+        batch.close(index)
+        has_history = batch.inbox and isinstance(request.model, Path)
+        history = inbox_history(batch, index, cast(Path, request.model)) if has_history else []
+        events = sum(len(table[name].events) for name in outcome.new)
         step.summary = f"{events} events in {len(outcome.new)} {'new files' if batch.inbox else 'files'}"
         if not batch.inbox and (resumed := len(recordings) - len(pending)):
             step.summary += f", {resumed} of them from an earlier run"
-    return outcome
+    return Result(table, events, outcome.skipped + kept, outcome, history)
 
 
-def _write(plan: Plan, outcome: Outcome) -> list[str]:
+def _write_events(plan: Plan, results: Mapping[str, DetectionResult], index: JournalIndex) -> list[str]:
     """Returns why each file that somebody has edited was left as it is."""
-    kept = plan.destination.write(plan.files(outcome.results)) if plan.destination and outcome.results else []
-    if report := plan.request.report:
-        _write_report(plan, outcome, report)
-    return kept
+    if not (destination := plan.destination):
+        return []
+    table, extent = plan.table(results), plan.extent(results)
+    if destination.is_folder:
+        return destination.write_tracks(table, extent)
+    if destination.form in ENDINGS:
+        return destination.write(destination.files(dict(table), extent=extent))
+    style = cache_key(destination.form, plan.selection.thresholds)
+    destination.write_rows(
+        lambda: index.texts(table, style, lambda name: destination.rows(name, table[name]))
+    )
+    return []
 
 
-def _write_report(plan: Plan, outcome: Outcome, report: Path) -> None:
+def _write_report(plan: Plan, outcome: Outcome, index: JournalIndex, report: Path) -> None:
     """The page ends with a key of what it shows, so that an idle inbox need not draw it again."""
-    counts = [(name, len(labels.events)) for name, labels in outcome.table.items()]
-    ending = f"<!-- {cache_key(counts, plan.selection.thresholds, outcome.notices)} -->\n".encode()
+    entries = index.listings()
+    ending = f"<!-- {cache_key(entries, plan.selection.thresholds)} -->\n".encode()
     if outcome.new or not (report.is_file() and report.read_bytes().endswith(ending)):
         from seqsed.reports.detections import detections_page
 
-        seconds = {name: result.seconds for name, result in outcome.results.items()}
-        audio, rate, folder = outcome.audio, plan.batch.sample_rate, report.absolute().parent
-        page = detections_page(outcome.table, seconds, audio, rate, outcome.notices, outcome.drift, folder)
+        audio = plan.recordings
+        if plan.batch.inbox:
+            audio = {name: path for name, (path, _) in lasting_names(audio, entries).items()}
+        table, seconds = plan.table(outcome.results), dict(plan.extent(outcome.results).seconds)
+        rate, folder = plan.batch.sample_rate, report.absolute().parent
+        page = detections_page(table, seconds, audio, rate, outcome.notices, outcome.drift, folder)
         plan.guard.write(report, page + ending)

@@ -9,8 +9,10 @@ from pydantic import Field
 
 from sedcore.audio.probe import Probes, remember
 from sedcore.audio.sharding import clip_shards, even_shards
+from sedcore.base.errors import InputError
 from sedcore.base.files import WORK_FOLDER
 from sedcore.base.folders import CORPUS
+from sedcore.base.objects.path import ObjectPath
 from sedcore.base.outputs import Guard
 from sedcore.mixing.plan import Banks, PlannedClip, make_plan, read_banks
 from sedcore.mixing.render import save_plan, write_clips
@@ -76,6 +78,8 @@ def plan_corpus(request: Mixes, events: Path, scenes: Path, settings: MixSetting
     """For a corpus in this `folder` of the request's output."""
     CORPUS.check(out := request.out / folder, guard := Guard([events, scenes], request.overwrite))
     if settings.engine == "scaper":
+        if isinstance(out, ObjectPath):
+            raise InputError(f"{out}: scaper reads and writes only local files; use --engine numpy")
         import_scaper()
     banks = read_banks(events, scenes, settings)
     guard = guard.reading(*(sound.clip.path for sound in (*banks.events, *banks.scenes)))

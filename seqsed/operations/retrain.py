@@ -1,6 +1,5 @@
 """If the clips or labels have changed, train a challenger, and promote it if it beats the champion."""
 
-import shutil
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -11,6 +10,7 @@ from sedcore.audio.probe import recall_probes, save_probes
 from sedcore.base.errors import InputError
 from sedcore.base.files import cache_key, write_json
 from sedcore.base.outputs import Guard, real_path
+from sedcore.base.places import remove_tree
 from sedcore.datasets.corpus import Corpus, labelled_key, read_corpus, subset
 from sedcore.datasets.splits import LastingSplit
 from sedcore.features.pretrained import pinned_encoder
@@ -81,7 +81,7 @@ def read_data(request: Request) -> Corpus:
     recall_probes(registry.work / PROBES_FILE)
     reading = request.model_dump(include={"label_kind", "label_column", "sources"})
     corpus = read_corpus(request.audio, request.labels, skip_missing=True, **reading)
-    save_probes(registry.work / PROBES_FILE)
+    save_probes(registry.work / PROBES_FILE, corpus.clips)
     return corpus
 
 
@@ -146,7 +146,7 @@ def run(planned: Plan | Result, executor: Executor, observer: Observer) -> Resul
         current = planned if planned.registry_state == registry.state() else plan(request)
         if isinstance(current, Result):
             return current
-        save_probes(registry.work / PROBES_FILE)
+        save_probes(registry.work / PROBES_FILE, current.corpus.clips)
         write_json(registry.split_file, current.split)
         executor.check([request.audio, *current.job.borrowed_folders], registry.folder)
         train_job(current.job, registry.challenger, Guard(overwrite=True), request.device, executor, observer)
@@ -193,9 +193,6 @@ def _clear_up(registry: Registry, corpus: Corpus) -> None:
     stores = [front_end.store(work) for recipe in recipes for front_end in recipe.front_ends]
     kept = {work / "features", work / PROBES_FILE, *(store.folder for store in stores)}
     for path in {*work.iterdir(), *work.glob("features/*")} - kept:
-        if path.is_dir():
-            shutil.rmtree(path)
-        else:
-            path.unlink(missing_ok=True)
+        remove_tree(path)
     for store in stores:
         store.keep_only({clip.digest for clip in corpus.clips})

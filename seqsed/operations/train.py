@@ -74,5 +74,5 @@ def run(plan: Plan, executor: Executor, observer: Observer) -> Result:
         observer.say(f"{corpus.unused} audio files have no row in the labels, and are left out.")
     executor.check([request.audio, *request.unlabelled, *plan.job.borrowed_folders], plan.job.work)
     card = train_job(plan.job, request.out, plan.guard, request.device, executor, observer)
-    save_probes(plan.job.work / PROBES_FILE)
+    save_probes(plan.job.work / PROBES_FILE, [*corpus.clips, *corpus.unlabelled])
     return Result(card, corpus.skipped)

@@ -10,7 +10,8 @@ from urllib.parse import quote
 
 import numpy as np
 
-from sedcore.labels.table import Event, LabelTable
+from sedcore.base.objects.path import ObjectPath
+from sedcore.labels.table import ClipLabels, Event
 from sedcore.models.drift import Reading
 from seqsed.reports.examples import clock_time, examples_of, spread
 from seqsed.reports.html import render_page
@@ -24,7 +25,7 @@ type Found = tuple[str, Event]
 
 
 def detections_page(
-    table: LabelTable,
+    table: Mapping[str, ClipLabels],
     seconds: Mapping[str, float],
     audio: Mapping[str, Path],
     sample_rate: int,
@@ -69,8 +70,9 @@ def detections_page(
         classes=classes,
         total=total,
         links={
-            n: quote(os.fsencode(os.path.relpath(audio[n], folder).replace(os.sep, "/")))
+            n: quote(os.fsencode(os.path.relpath(str(audio[n]), str(folder)).replace(os.sep, "/")))
             for n in sorted(linked & audio.keys())
+            if isinstance(audio[n], ObjectPath) == isinstance(folder, ObjectPath)
         },
         ticks=[clock_time(total * step / 4) for step in range(5)],
         recordings=len(table),

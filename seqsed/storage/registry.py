@@ -1,18 +1,17 @@
 """A folder of every model version, and which one is the champion."""
 
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 
-from filelock import FileLock
 from pydantic import Field
 
 from sedcore.base.errors import InputError
-from sedcore.base.files import WORK_FOLDER, cache_key, claim_folder, file_digest, write_json
+from sedcore.base.files import WORK_FOLDER, cache_key, claim_folder, file_digest, json_bytes
 from sedcore.base.folders import REGISTRY
 from sedcore.base.outputs import Guard
+from sedcore.base.places import locked, remove_tree, replacer
 from sedcore.base.settings import Settings, read_stored
 
 INDEX_FILE = REGISTRY.sign
@@ -113,10 +112,10 @@ class Registry:
 
     @contextmanager
     def _edited(self) -> Iterator[Index]:
-        with FileLock(self.folder / ".registry.lock"):
-            index = self.read()
+        with locked(self.folder / ".registry.lock"):
+            replace, index = replacer(self.folder / INDEX_FILE), self.read()
             yield index
-            write_json(self.folder / INDEX_FILE, index, indent=2)
+            replace(json_bytes(index, indent=2))
 
     def add_challenger(self, entry: Version, *, judged_against: int | None) -> bool:
         """Move the challenger in as `entry`. False, with no change, if the champion has changed meanwhile."""
@@ -125,9 +124,9 @@ class Registry:
                 return False
             target = self.model(entry.version)
             # Left by a run that was killed before it could list the folder.
-            shutil.rmtree(target, ignore_errors=True)
+            remove_tree(target)
             target.parent.mkdir(exist_ok=True)
-            shutil.move(self.challenger, target)
+            self.challenger.move(target)
             index.versions.append(entry)
             if entry.promoted:
                 index.promote(entry.version, entry.reason)

@@ -7,10 +7,12 @@ from contextlib import contextmanager
 
 from distributed import get_worker
 
+from sedcore.base.errors import SeqsedError
+
 POLL_SECONDS = 1
 
 
-class CancelledError(Exception):
+class CancelledError(SeqsedError):
     """Nobody waits for this task's result."""
 
 

@@ -1,9 +1,10 @@
 """Checking an existing Dask cluster before any work goes to it."""
 
 import sys
-import tempfile
 import time
-from collections.abc import Callable, Sequence
+import uuid
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ from typing import Any
 import distributed
 
 from sedcore.base.errors import InputError, SeqsedError, refuse
+from sedcore.base.objects.driver import PATIENCE_SECONDS
 from seqsed.environment import NO_USAGE_REPORTS
 
 GPU = "GPU"
@@ -19,7 +21,7 @@ ARRIVAL_SECONDS = 10
 PACKAGES = ("seqsed", "prefect", "prefect-dask", "distributed", "numpy", "pydantic", "torch")
 
 
-def _inspection(paths: list[str], api: str | None, wants_cuda: bool) -> Callable[[], dict[str, Any]]:
+def _inspection(api: str | None, wants_cuda: bool) -> Callable[[], dict[str, Any]]:
     packages, settings = PACKAGES, NO_USAGE_REPORTS
 
     # A closure travels whole, so it runs even where seqsed is not installed.
@@ -34,7 +36,7 @@ def _inspection(paths: list[str], api: str | None, wants_cuda: bool) -> Callable
             found = next(iter(metadata.distributions(name=package)), None)
             # A CPU and a CUDA build of one torch differ only after the plus sign.
             versions[package] = found.version.partition("+")[0] if found else "none"
-        report = {"versions": versions, "unseen": [path for path in paths if not Path(path).exists()]}
+        report: dict[str, Any] = {"versions": versions}
         try:
             if api:
                 urllib.request.urlopen(f"{api}/health", timeout=5).close()
@@ -66,30 +68,47 @@ def check_cluster(
             f"--device {device}: no Dask worker declares a GPU; start one with --resources {GPU}=1"
         )
 
-    folder = writes and next(p for p in (writes.absolute(), *writes.absolute().parents) if p.is_dir())
-    with tempfile.NamedTemporaryFile(dir=folder, prefix=".seqsed-") as sign:
-        paths = [*(str(path.absolute()) for path in reads), *([sign.name] if folder else [])]
-        reports = client.run(_inspection(paths, api, wants_cuda=False))
+    reports = client.run(_inspection(api, wants_cuda=False))
     if device.startswith("cuda"):
-        for address, report in client.run(_inspection([], None, wants_cuda=True), workers=with_gpu).items():
+        for address, report in client.run(_inspection(None, wants_cuda=True), workers=with_gpu).items():
             reports[address]["no_card"] = report.get("no_card")
     # The scheduler unpickles tasks too.
     nodes = {f"the Dask worker {address}": report for address, report in reports.items()}
-    nodes["the Dask scheduler"] = client.run_on_scheduler(_inspection([], None, wants_cuda=False))
-    own, problems = _inspection([], None, wants_cuda=False)()["versions"], []
+    nodes["the Dask scheduler"] = client.run_on_scheduler(_inspection(None, wants_cuda=False))
+    own, problems = _inspection(None, wants_cuda=False)()["versions"], []
     for node, report in nodes.items():
         problems += [
             f"{node} has {package} {version}, but this machine has {own[package]}; install the same on both"
             for package, version in report["versions"].items()
             if version != own[package]
         ]
-        problems += [
-            f"{node} cannot see {folder if path == sign.name else path}; share it under the same path"
-            for path in report["unseen"]
-        ]
         if report.get("lost"):
             problems.append(f"{node} cannot reach Prefect at {api}; set PREFECT_API_URL to one that it can")
         if report.get("no_card"):
             problems.append(f"{node} declares a GPU, but its torch sees no CUDA device")
     refuse(problems)
+    _check_places(client, reads, writes)
     return len(workers), bool(with_gpu)
+
+
+def _check_places(client: distributed.Client, reads: Sequence[Path], writes: Path | None) -> None:
+    """A worker may have a folder of its own under the output's name, so it must see a file put there now."""
+    places = {path.absolute(): path.absolute() for path in reads}
+    with ExitStack() as stack:
+        if writes:
+            folder = next(p for p in (writes.absolute(), *writes.absolute().parents) if p.is_dir())
+            places[sign := folder / f".seqsed-{uuid.uuid4().hex}"] = folder
+            sign.touch()
+            stack.callback(sign.unlink)
+        found = client.run(_unseen, places)
+    refuse([f"the Dask worker {address} {fault}" for address, faults in found.items() for fault in faults])
+
+
+def _unseen(places: Mapping[Path, Path]) -> list[str]:
+    """`places` has the name to give for each path."""
+    try:
+        with PATIENCE_SECONDS.set(ARRIVAL_SECONDS):
+            missing = [name for path, name in places.items() if not path.exists()]
+    except SeqsedError as error:
+        return [f"cannot use the store: {error}"]
+    return [f"cannot see {name}; share it under the same path" for name in missing]

@@ -7,6 +7,7 @@ from typing import Any
 
 from sedcore.base.errors import InputError, library_errors
 from sedcore.base.files import read_document
+from sedcore.base.places import local_file
 from sedcore.labels.table import Event
 
 TIER_SUFFIXES = {".textgrid", ".eaf"}
@@ -72,7 +73,7 @@ def _eaf_tiers(path: Path) -> Tiers:
     from pympi.Elan import Eaf
 
     with library_errors(path, "an ELAN file"):
-        document = Eaf(str(path), suppress_version_warning=True)
+        document = Eaf(str(local_file(path)), suppress_version_warning=True)
         spans = {name: document.get_annotation_data_for_tier(name) for name in document.get_tier_names()}
 
     def seconds(milliseconds: int | None) -> float | str:

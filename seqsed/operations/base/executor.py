@@ -3,16 +3,17 @@
 import inspect
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
+from filelock import Timeout
 
 from sedcore.base.errors import SeqsedError
 from sedcore.base.outputs import is_stream, real_path
+from sedcore.base.places import locked
 from seqsed.operations.base.observer import Observer
 
 type OnWait = Callable[[float], None]
@@ -89,15 +90,15 @@ class Executor:
         if output is None or is_stream(output):
             yield
             return
-        lock = FileLock((place := real_path(output)).with_name(f".{place.name}.lock"))
-        try:
-            held = lock.acquire(blocking=False)
-        except Timeout:
-            if self.may_skip:
-                raise BusyError(f"Another run is working on {output}; skipping.") from None
-            self.observer.say(f"Another run is working on {output}; waiting.")
-            held = lock.acquire()
-        with held:
+        lock = (place := real_path(output)).with_name(f".{place.name}.lock")
+        with ExitStack() as held:
+            try:
+                held.enter_context(locked(lock, blocking=False))
+            except Timeout:
+                if self.may_skip:
+                    raise BusyError(f"Another run is working on {output}; skipping.") from None
+                self.observer.say(f"Another run is working on {output}; waiting.")
+                held.enter_context(locked(lock))
             yield
 
 

@@ -1,19 +1,25 @@
 """The fields that requests share. `seqsed.operations.options` says what each means."""
 
-import re
 from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, Field, InstanceOf, TypeAdapter, ValidationError, WithJsonSchema
+from pydantic import (
+    BeforeValidator,
+    Field,
+    InstanceOf,
+    TypeAdapter,
+    ValidationError,
+    WithJsonSchema,
+    field_validator,
+)
 
 from sedcore.base.errors import InputError
+from sedcore.base.objects.path import ObjectPath, given_path
 from sedcore.base.settings import Settings
 from sedcore.labels.read import Records
 from sedcore.labels.table import ANY_CLASS, LabelKind
 from seqsed.storage.saved_model import SavedModel
-
-URL_AS_PATH = re.compile(r"[a-z][a-z0-9+]+:/")
 
 
 def _as_list(value: Any) -> Any:
@@ -59,15 +65,22 @@ def check_classes(thresholds: Mapping[str, float], classes: Collection[str]) -> 
 
 
 class Request(Settings):
+    @field_validator("*")
+    @classmethod
+    def _with_urls(cls, value: Any) -> Any:
+        if isinstance(value, list):
+            return list(map(cls._with_urls, value))
+        return given_path(value) if isinstance(value, Path) else value
+
     @classmethod
     def of(cls, **options: Any) -> Self:
         """Every front builds its requests so, and so words a bad option alike."""
         request = cls.parse(options, "")
         for path in request.paths:
-            # As an output, it would quietly become a local folder named `s3:`.
-            if URL_AS_PATH.match(path.as_posix()) and not path.exists():
-                url = path.as_posix().replace(":/", "://", 1)
-                raise InputError(f"{url}: is a URL, but seqsed needs a file or folder; mount it or copy it")
+            if isinstance(path, ObjectPath):
+                path.check_reachable()
+        if isinstance(out := getattr(request, "out", None), ObjectPath) and out == out.bucket:
+            raise InputError(f"{out}: is a whole bucket; name a file or folder in it")
         return request
 
     @property

@@ -1,18 +1,19 @@
 """Detection on many files, with a journal: a stopped batch resumes, and an inbox does each file once."""
 
-import shutil
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from sedcore.base.errors import InputError, refuse
 from sedcore.base.files import cache_key, check_output_folder
+from sedcore.base.objects.path import ObjectPath, as_path
 from sedcore.base.outputs import Guard, is_stream
-from sedcore.labels.table import LabelTable
+from sedcore.base.places import remove_tree
 from sedcore.models.drift import DetectionResult, Profile, Reading, drift
 from seqsed.storage.journal import Entry, Journal, checksum_of, lasting_names, place_of, stamp_of, written_at
+from seqsed.storage.journal_index import JournalIndex
 from seqsed.storage.saved_model import Runnable, SavedModel, runnable
 
 SAVE_SECONDS = 5
@@ -23,7 +24,7 @@ FEWEST_DRIFT_FILES = 20
 
 def inbox_record(out: Path) -> Path:
     """The folder that holds the journal of the inbox whose output is `out`."""
-    return Path(f"{out.absolute()}.inbox")
+    return as_path(f"{out.absolute()}.inbox")
 
 
 def _longest_wait(paths: Iterable[Path]) -> float:
@@ -35,19 +36,31 @@ def _longest_wait(paths: Iterable[Path]) -> float:
     return now - min(arrivals)
 
 
+class Lookup[V](Mapping[str, V]):
+    """A mapping whose values are made as they are asked for, so that a large one is never held."""
+
+    def __init__(self, names: Collection[str], value_of: Callable[[str], V]) -> None:
+        self._names, self._value_of = names, value_of
+
+    def __getitem__(self, name: str) -> V:
+        return self._value_of(name)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._names)
+
+    def __len__(self) -> int:
+        return len(self._names)
+
+
 @dataclass
 class Outcome:
-    """`table` and `results` cover all that the output lists, and `audio` the files that are still there.
+    """`results` cover all that the output lists, and `notices` say why any file gave no whole result.
 
-    `notices` say why any of those, old or new, gave no whole result, and `entries` are the whole journal.
     The rest is about the files of this run. `longest_wait` is in seconds, from a file's arrival until now.
     """
 
-    table: LabelTable
-    results: dict[str, DetectionResult]
-    audio: Mapping[str, Path]
+    results: Mapping[str, DetectionResult]
     notices: list[str]
-    entries: dict[str, Entry]
     new: list[str]
     skipped: list[str]
     drift: list[Reading]
@@ -89,25 +102,28 @@ class Batch:
     def sample_rate(self) -> int:
         return self.model.card.recipe.features.sample_rate
 
-    def entries(self) -> dict[str, Entry]:
-        """Oldest first. An inbox keeps what earlier models found."""
-        entries = Journal(self.journal).read() if self.journal else {}
-        return {name: entry for name, entry in entries.items() if self.inbox or entry.model == self.key}
+    def index(self) -> JournalIndex:
+        """What is done so far. An inbox keeps what earlier models found."""
+        journal = Journal(self.journal) if self.journal else None
+        return JournalIndex(journal, model=None if self.inbox else self.key, lasts=self.inbox)
 
-    def pending(self, paths: Mapping[str, Path]) -> dict[str, Path]:
+    def pending(self, paths: Mapping[str, Path], index: JournalIndex) -> dict[str, Path]:
         """The files still to do. An inbox waits a little for fresh ones, and leaves those that still grow."""
         if not self.journal:
             return dict(paths)
-        entries = self.entries()
-        paths = lasting_names(paths, entries) if self.inbox else paths
-        done = {name: entry.stamp for name, entry in entries.items() if self.inbox or entry.result}
-        stamps = {name: stamp for name, path in paths.items() if (stamp := stamp_of(path)) != done.get(name)}
+        entries = index.listings()
+        files = (
+            lasting_names(paths, entries) if self.inbox else {n: (p, stamp_of(p)) for n, p in paths.items()}
+        )
+        done = {name: entry.stamp for name, entry in entries.items() if self.inbox or entry.has_result}
+        changed = {name: (path, stamp) for name, (path, stamp) in files.items() if stamp != done.get(name)}
         if not self.inbox:
-            return {name: paths[name] for name in stamps}
-        newest = max((written_at(stamp).timestamp() for stamp in stamps.values() if stamp), default=0)
+            return {name: path for name, (path, _) in changed.items()}
+        # An object appears only once it is whole.
+        growing = (stamp for path, stamp in changed.values() if stamp and not isinstance(path, ObjectPath))
+        newest = max((written_at(stamp).timestamp() for stamp in growing), default=0)
         time.sleep(min(QUIET_SECONDS, max(0, newest + QUIET_SECONDS - time.time())))
-        quiet = [name for name, stamp in stamps.items() if stamp and stamp == stamp_of(paths[name])]
-        return {name: paths[name] for name in quiet}
+        return {name: path for name, (path, stamp) in changed.items() if stamp and stamp == stamp_of(path)}
 
     def run(
         self,
@@ -135,7 +151,7 @@ class Batch:
                 entry = unsaved[name] = Entry(stamp=stamps[name], model=self.key, result=result, fault=fault)
                 if self.inbox:
                     entry.path = place_of(paths[name])
-                    entry.checksum = checksum_of(paths[name], entry.size) if result else None
+                    entry.checksum = checksum_of(paths[name], entry.stamp) if result else None
                 on_progress(done / len(paths))
                 if journal and time.monotonic() - saved_at > SAVE_SECONDS:
                     journal.add(unsaved)
@@ -146,38 +162,35 @@ class Batch:
         return {} if journal else unsaved
 
     def outcome(
-        self,
-        paths: Mapping[str, Path],
-        worked_on: Mapping[str, Path],
-        returned: Iterable[dict[str, Entry]] = (),
+        self, paths: Mapping[str, Path], worked_on: Mapping[str, Path], index: JournalIndex
     ) -> Outcome:
-        """`worked_on` is what `pending` gave, and `returned` what each `run` did."""
-        entries = self.entries() | {name: entry for shard in returned for name, entry in shard.items()}
+        """`worked_on` is what `pending` gave."""
+        index.refresh()
+        entries = index.listings()
         listed = own = list(paths)
         if self.inbox:
             latest = {entry.path: name for name, entry in entries.items()}
             listed, own = sorted(entries), [latest[place_of(path)] for path in worked_on.values()]
-            paths = lasting_names(paths, entries)
-        new = [name for name in own if not entries[name].fault]
+        new = [name for name in own if not entries[name].is_faulty]
         if not (new or self.inbox):
-            self.close()
-            refuse([entries[name].fault for name in listed])
+            self.close(index)
+            refuse([entries[name].notice for name in listed])
         # A few new files say little, so they are judged together with those just before them.
-        earlier = [entry.result for entry in entries.values() if entry.result and entry.model == self.key]
-        recent = earlier[-max(FEWEST_DRIFT_FILES, len(new)) :] if self.inbox else []
-        judged = recent or [result for name in new if (result := entries[name].result)]
+        earlier = [name for name, entry in entries.items() if entry.has_result and entry.model == self.key]
+        judged = earlier[-max(FEWEST_DRIFT_FILES, len(new)) :] if self.inbox else new
         training = self.model.card.profile
-        readings = drift(training, Profile.of(judged)) if new and training else []
-        results = {name: result for name in listed if (result := entries[name].result)}
-        skipped = [notice for name in own if (notice := entries[name].notice)]
-        table = {name: result.found for name, result in results.items()}
-        notices = [notice for name in listed if (notice := entries[name].notice)]
-        wait = _longest_wait(worked_on.values()) if self.inbox else 0
-        return Outcome(table, results, paths, notices, entries, new, skipped, readings, wait)
+        return Outcome(
+            results=Lookup([name for name in listed if entries[name].has_result], index.result),
+            notices=[notice for name in listed if (notice := entries[name].notice)],
+            new=new,
+            skipped=[notice for name in own if (notice := entries[name].notice)],
+            drift=drift(training, Profile.of(map(index.result, judged))) if new and training else [],
+            longest_wait=_longest_wait(worked_on.values()) if self.inbox else 0,
+        )
 
-    def close(self) -> None:
+    def close(self, index: JournalIndex) -> None:
         """Call once the output is written."""
-        if self.journal and self.inbox:
-            Journal(self.journal).compact()
+        if self.inbox:
+            index.compact()
         elif self.journal:
-            shutil.rmtree(self.journal, ignore_errors=True)
+            remove_tree(self.journal)

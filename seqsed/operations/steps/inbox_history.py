@@ -1,16 +1,15 @@
 """An inbox day by day: how much came, which model heard it, and whether it drifted."""
 
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
 from datetime import date
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
 from sedcore.base.errors import collected
 from sedcore.models.card import ModelCard
-from sedcore.models.drift import Profile, drift
+from sedcore.models.drift import drift
 from seqsed.operations.steps.batch import Batch
-from seqsed.storage.journal import Entry, written_at
+from seqsed.storage.journal_index import DayTally, JournalIndex
 from seqsed.storage.registry import Registry, Version
 
 SHOWN_DAYS = 60
@@ -31,16 +30,11 @@ class Day(NamedTuple):
     drifted: list[str] | None
 
 
-def inbox_history(batch: Batch, entries: Mapping[str, Entry], model: Path) -> list[Day]:
+def inbox_history(batch: Batch, index: JournalIndex, model: Path) -> list[Day]:
     """The latest days first. `model` is the path that the batch was given, which may be a registry's."""
-    groups = defaultdict[tuple[date, str], list[Entry]](list)
-    for entry in entries.values():
-        if entry.stamp:
-            groups[written_at(entry.stamp).date(), entry.model].append(entry)
-    # The sort is stable, so one day's models stay in the order of their use.
-    latest = reversed(sorted(groups, key=lambda group: group[0])[-SHOWN_DAYS:])
+    days = list(islice(index.days(), SHOWN_DAYS))
     models = {batch.key: (batch.model.card, None)} | _champions(batch, Registry(model))
-    return [_day(day, groups[day, key], *models.get(key, (None, None))) for day, key in latest]
+    return [_day(day, tally, *models.get(key, (None, None))) for day, key, tally in days]
 
 
 def _champions(batch: Batch, registry: Registry) -> dict[str, tuple[ModelCard, Version | None]]:
@@ -61,16 +55,10 @@ def _champions(batch: Batch, registry: Registry) -> dict[str, tuple[ModelCard, V
     return found
 
 
-def _day(day: date, entries: Sequence[Entry], card: ModelCard | None, version: Version | None) -> Day:
-    results, drifted = [entry.result for entry in entries if entry.result], None
-    if results and card and card.profile:
-        drifted = [reading.measure for reading in drift(card.profile, Profile.of(results)) if reading.drifted]
+def _day(day: date, tally: DayTally, card: ModelCard | None, version: Version | None) -> Day:
+    totals, drifted = tally.totals, None
+    if totals.files and card and card.profile:
+        drifted = [reading.measure for reading in drift(card.profile, totals.profile()) if reading.drifted]
     return Day(
-        day,
-        version,
-        files=len(entries),
-        skipped=sum(bool(entry.notice) for entry in entries),
-        hours=sum(result.seconds for result in results) / 3600,
-        events=sum(len(result.found.events) for result in results),
-        drifted=drifted,
+        day, version, tally.files, tally.skipped, totals.seconds / 3600, totals.events.total(), drifted
     )

@@ -155,11 +155,10 @@ def test_an_interrupted_batch_resumes(tiny_model, corpus, tmp_path):
 
     with pytest.raises(KeyboardInterrupt):
         batch.run(paths, on_progress=interrupt)
-    pending = batch.pending(paths)
+    pending = batch.pending(paths, batch.index())
     assert list(pending) == list(paths)[15:]
-    assert (
-        len(Batch.of(tiny_model, tmp_path / "found.tsv", changes=["decoder.event_bonus=0"]).pending(paths))
-        == 30
-    )
+    other = Batch.of(tiny_model, tmp_path / "found.tsv", changes=["decoder.event_bonus=0"])
+    assert len(other.pending(paths, other.index())) == 30
     batch.run(pending)
-    assert f(detected(Model.load(tiny_model), corpus / "test/audio"), batch.outcome(paths, []).table) > 0.99
+    found = {name: own.found for name, own in batch.outcome(paths, {}, batch.index()).results.items()}
+    assert f(detected(Model.load(tiny_model), corpus / "test/audio"), found) > 0.99

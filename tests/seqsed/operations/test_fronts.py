@@ -99,8 +99,8 @@ def test_the_command_and_the_api_align_and_convert_alike(workspace):
 
 
 def test_a_url_does_not_become_a_local_folder(workspace):
-    said = invoke("detect", "model", "audio", "--out=s3://bucket/events.tsv", status=2).stderr
-    assert said.startswith("s3://bucket/events.tsv: is a URL") and not Path("s3:").exists()
+    said = invoke("detect", "model", "audio", "--out=gs://bucket/events.tsv", status=2).stderr
+    assert "local paths and s3:// URLs" in said and not Path("gs:").exists()
 
 
 def test_a_loaded_model_outlives_its_folder(workspace):

@@ -15,8 +15,7 @@ from seqsed.operations import detect
 from seqsed.operations.base import Executor, Observer, perform
 from seqsed.operations.base.executor import BusyError
 from seqsed.operations.steps import batch
-from seqsed.operations.steps.inbox_history import inbox_history
-from seqsed.storage import journal
+from seqsed.storage import journal_index
 from seqsed.storage.registry import Registry
 
 
@@ -122,7 +121,7 @@ def test_a_released_inboxes_corrected_table_stays(run):
 
 
 def test_a_compacted_journal_keeps_every_row(run, heard, monkeypatch):
-    monkeypatch.setattr(journal, "MOST_PARTS", 1)
+    monkeypatch.setattr(journal_index, "MOST_PARTS", 1)
     for clip in "123":
         arrive(clip, f"A/{clip}.wav")
         found = run("A")
@@ -134,8 +133,8 @@ def test_a_compacted_journal_keeps_every_row(run, heard, monkeypatch):
 def test_the_history_gives_each_day_its_version_its_volume_and_its_drift(run, heard):
     def history():
         plan = detect.plan(detect.Request.of(model="registry", audio="A", out="found.tsv", inbox=True))
-        outcome = detect.run(plan, Executor(Observer()), Observer())
-        return inbox_history(plan.batch, outcome.entries, Path("registry")), outcome
+        result = detect.run(plan, Executor(Observer()), Observer())
+        return result.history, result
 
     registry, noon = Registry(Path("registry")), datetime(2024, 5, 1, 12, tzinfo=UTC).timestamp()
     first = registry.read().champion
@@ -145,14 +144,14 @@ def test_the_history_gives_each_day_its_version_its_volume_and_its_drift(run, he
     Path("A/cut.wav").write_bytes(b"RIFF")
     for path in Path("A").iterdir():
         os.utime(path, (noon, noon))
-    _, outcome = history()
-    assert 0 < outcome.longest_wait < 60
+    _, result = history()
+    assert 0 < result.outcome.longest_wait < 60
     registry.promote(second)
     samples, rate = soundfile.read("audio/clip3.flac")
     soundfile.write("A/faint.wav", samples / 1000, rate, "FLOAT")
     (today, earlier), _ = history()
     assert earlier[2:5] == (3, 1, pytest.approx(20 / 3600)) and str(earlier.day) == "2024-05-01"
-    assert earlier.events == sum(len(own.events) for own in outcome.table.values()) > 0
+    assert earlier.events == sum(len(own.events) for own in result.table.values()) > 0
     assert (earlier.version.version, today.version.version) == (first, second)
     assert "level, dB" in today.drifted and "level, dB" not in earlier.drifted
     shutil.rmtree(registry.model(first))

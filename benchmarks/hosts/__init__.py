@@ -1,0 +1,1 @@
+"""Three hosts on one machine, and the faults that a run on them must outlast."""

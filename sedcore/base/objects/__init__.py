@@ -1,0 +1,1 @@
+"""Object storage: `s3://` URLs that stand where paths do."""

@@ -23,6 +23,7 @@ CERTAINTY = 1e-4
 
 class Priors:
     def __init__(self, alignments: Sequence[Events], class_count: int) -> None:
+        self.alignments = alignments
         starts, ends, labels = np.concatenate(alignments).T
         lengths, labels = ends - starts, labels.astype(int)
         borrowed = [np.median(lengths)] * BORROWED_EVENTS

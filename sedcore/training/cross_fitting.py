@@ -20,7 +20,7 @@ from sedcore.models.decoding.alignment import Alignment, align_clip
 from sedcore.models.decoding.events import Evidence, FrameScores, decode_events
 from sedcore.models.decoding.semi_markov import packed_scores
 from sedcore.models.decoding.settings import SearchSettings
-from sedcore.models.networks.base import build_network
+from sedcore.models.networks.base import Network, build_network
 from sedcore.models.networks.inference import frame_outputs
 from sedcore.models.networks.settings import NetworkSettings
 from sedcore.training.examples import Example
@@ -65,6 +65,35 @@ class Setup:
         )
 
 
+def fresh_network(settings: NetworkSettings, bands: int, class_count: int) -> Network:
+    return build_network(settings, bands, OBJECTIVE.layout.width(class_count))
+
+
+@dataclass(frozen=True)
+class RefinedAligner:
+    """One of a candidate's networks, for clips that it has not learned."""
+
+    network: Network
+    priors: Priors
+    overlap: bool
+    classes: Sequence[str]
+
+    def scores(self, example: Example) -> FrameScores:
+        logits = frame_outputs(self.network, torch.tensor(example.features)[None]).logits[0]
+        return FrameScores.of(packed_scores(logits).numpy())
+
+    def forced(
+        self, example: Example, scores: FrameScores, overlap: bool, earlier: Events | None
+    ) -> Alignment:
+        settings = ALIGNING_WITH_OVERLAP if overlap else ALIGNING
+        evidence = Evidence(self.priors.conditioned(scores, earlier), self.priors.durations, settings)
+        return align_clip(evidence, example.labels, self.classes, self.priors.gaps)
+
+    def align(self, example: Example, earlier: Events | None) -> Alignment:
+        """Leaning towards `earlier`, unless events overlap: it may have been made one at a time."""
+        return self.forced(example, self.scores(example), self.overlap, None if self.overlap else earlier)
+
+
 class Candidate:
     """An alignment of some of the examples, and the networks that learn from it."""
 
@@ -73,8 +102,8 @@ class Candidate:
         self.overlap, self.fit, self.score = False, 0.0, 0.0
         self._halves = {example: index % 2 for index, example in enumerate(setup.examples)}
         torch.manual_seed(setup.training.seed)
-        bands, outputs = setup.examples[0].features.shape[1], OBJECTIVE.layout.width(len(setup.classes))
-        self._networks = [build_network(setup.network, bands, outputs) for _ in range(2)]
+        bands = setup.examples[0].features.shape[1]
+        self._networks = [fresh_network(setup.network, bands, len(setup.classes)) for _ in range(2)]
 
     def learn(self) -> None:
         """Train each network further on its half, and on the timed clips."""
@@ -102,7 +131,7 @@ class Candidate:
         should also fall just where the alignment had them.
         """
         judges = self.setup.examples[: self.setup.judges]
-        scores = {example: self._held_out_scores(example) for example in judges}
+        scores = {example: self.aligner(example).scores(example) for example in judges}
         options = [
             {
                 e: events_of(decode_events(Evidence(scores[e], self.priors.durations, settings)))
@@ -111,7 +140,9 @@ class Candidate:
             for settings in DETECTING
         ]
         forced = {
-            overlap: {e: events_of(self._align(e, scores[e], overlap, None).decoded) for e in judges}
+            overlap: {
+                e: events_of(self.aligner(e).forced(e, scores[e], overlap, None).decoded) for e in judges
+            }
             for overlap in (False, True)
         }
         fits = {
@@ -126,28 +157,15 @@ class Candidate:
         self.fit = fits[self.overlap]
         self.score = (self.fit + exact) / 2
 
-    def align(self, example: Example, earlier: Events | None) -> Alignment:
-        """Leaning towards `earlier`, unless events overlap: it may have been made one at a time."""
-        return self._align(
-            example, self._held_out_scores(example), self.overlap, None if self.overlap else earlier
-        )
+    def aligner(self, example: Example | None = None) -> RefinedAligner:
+        """For one of the examples, or else for any other clip."""
+        network = self._networks[1 - self._halves[example] if example else 1]
+        return RefinedAligner(network, self.priors, self.overlap, self.setup.classes)
 
     def realign(self) -> dict[Example, Alignment]:
-        aligned = {example: self.align(example, self.events.get(example)) for example in self.setup.examples}
+        aligned = {e: self.aligner(e).align(e, self.events.get(e)) for e in self.setup.examples}
         self.events = {example: events_of(alignment.decoded) for example, alignment in aligned.items()}
         return aligned
-
-    def _held_out_scores(self, example: Example) -> FrameScores:
-        network = self._networks[1 - self._halves.get(example, 0)]
-        logits = frame_outputs(network, torch.tensor(example.features)[None]).logits[0]
-        return FrameScores.of(packed_scores(logits).numpy())
-
-    def _align(
-        self, example: Example, scores: FrameScores, overlap: bool, earlier: Events | None
-    ) -> Alignment:
-        settings = ALIGNING_WITH_OVERLAP if overlap else ALIGNING
-        evidence = Evidence(self.priors.conditioned(scores, earlier), self.priors.durations, settings)
-        return align_clip(evidence, example.labels, self.setup.classes, self.priors.gaps)
 
 
 def is_better(score: float, rival: float) -> bool:

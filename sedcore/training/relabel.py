@@ -2,21 +2,26 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from itertools import batched
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
+from pydantic import BaseModel, TypeAdapter
 
 from sedcore.alignment.clips import events_of
+from sedcore.audio.probe import Clip
 from sedcore.audio.sharding import first_within
-from sedcore.labels.table import LabelKind, LabelTable
+from sedcore.base.files import write_bytes, write_json
+from sedcore.labels.table import ClipLabels, LabelKind, LabelTable
 from sedcore.models.decoding.alignment import Alignment, align_clip
 from sedcore.models.decoding.durations import fit_durations
-from sedcore.models.decoding.events import Evidence
 from sedcore.models.event_model import Features
 from sedcore.models.history import Choice, Progress
 from sedcore.models.model import Model
+from sedcore.training.clip_aligner import ClipAligner
 from sedcore.training.contest import Guess, best_candidate, refine
 from sedcore.training.cross_fitting import Setup
 from sedcore.training.examples import Example
@@ -31,42 +36,105 @@ FEWEST_JUDGES = 30
 USUAL_QUANTILE = 0.85
 SUSPECT_FACTOR = 4
 LEAST_SUSPECT_RATIO = 3.0
+# Fixed, so that the result is the same with any number of workers.
+CLIPS_A_SHARD = 1000
+# The plan is written last, so it shows that the learning is done.
+ALIGNER, SAMPLE, PLAN = "aligner", "sample", "plan"
+# Each clip's timed labels, and their log-likelihood ratio, which may be infinite.
+ALIGNED = TypeAdapter(dict[str, tuple[ClipLabels, float]], config={"ser_json_inf_nan": "constants"})
 
 
-def align_labels(
-    job: TrainingJob, stage: AlignStage, model: Model, labels: LabelTable, folder: Path
-) -> tuple[LabelTable, list[Choice]]:
-    """Time every clip that has no times, with the aligner network `model` as one start.
+class _Plan(BaseModel):
+    shards: int
+    choices: list[Choice]
 
-    Clips whose labels look wrong are left out of the result.
+
+class AlignmentWork(NamedTuple):
+    """Learn from a sample, align the other clips in shards, and gather. Each step's result is kept.
+
+    `model` is the aligner network, which is one of the starts.
     """
-    clips = {example: clip for clip, example in job.examples(labels).items()}
-    shuffled = sorted(clips, key=lambda example: clips[example].content)
-    untimed = [example for example in shuffled if example.labels.kind is not LabelKind.TIMED]
-    timed = [
-        example
-        for example in shuffled
-        if example.labels.kind is LabelKind.TIMED and not example.labels.has_unknown_time
-    ]
-    stride = model.network.stride
-    sample, timed = (_first_frames(examples, SAMPLE_FRAMES * stride) for examples in (untimed, timed))
-    network = _NetworkAligner(model, stage, sample, timed)
+
+    job: TrainingJob
+    stage: AlignStage
+    model: Model
+    folder: Path
+
+    def _file(self, name: object) -> Path:
+        return self.folder / "shards" / str(name)
+
+    def learn(self, labels: LabelTable) -> None:
+        if self._file(PLAN).exists():
+            return
+        job, stride = self.job, self.model.network.stride
+        clips = {example: clip for clip, example in job.examples(labels).items()}
+        shuffled = sorted(clips, key=lambda example: clips[example].content)
+        untimed = [example for example in shuffled if example.labels.kind is not LabelKind.TIMED]
+        timed = [e for e in shuffled if e.labels.kind is LabelKind.TIMED and not e.labels.has_unknown_time]
+        sample, timed = (_first_frames(examples, SAMPLE_FRAMES * stride) for examples in (untimed, timed))
+        aligner, alignments, choices = _learned(self, sample, timed)
+        aligner.save(self._file(ALIGNER))
+        self._keep(SAMPLE, ((clips[example], own) for example, own in alignments.items()))
+        shards = list(batched(untimed[len(sample) :], CLIPS_A_SHARD))
+        for number, shard in enumerate(shards):
+            write_json(self._file(f"given-{number}"), {clips[e].name: e.labels for e in shard})
+        write_json(self._file(PLAN), _Plan(shards=len(shards), choices=choices))
+
+    def _plan(self) -> _Plan:
+        return _Plan.model_validate_json(self._file(PLAN).read_bytes())
+
+    def missing_shards(self) -> list[int]:
+        return [number for number in range(self._plan().shards) if not self._file(number).exists()]
+
+    def align_shard(self, number: int) -> None:
+        given = TypeAdapter(LabelTable).validate_json(self._file(f"given-{number}").read_bytes())
+        examples = self.job.examples(given)
+        aligner = ClipAligner.load(self._file(ALIGNER), self.model, self.job.recipe.network_of(self.stage))
+        self._keep(number, zip(examples, aligner.align(list(examples.values())), strict=True))
+
+    def _keep(self, name: object, alignments: Iterable[tuple[Clip, Alignment]]) -> None:
+        table = {
+            clip.name: (
+                replace(self.model.labels(own.decoded, clip.seconds), confidence=own.confidence),
+                float(own.log_likelihood_ratio),
+            )
+            for clip, own in alignments
+        }
+        write_bytes(self._file(name), ALIGNED.dump_json(table))
+
+    def gather(self, labels: LabelTable) -> tuple[LabelTable, list[Choice]]:
+        """`labels` with times for all. Clips whose labels look wrong are left out."""
+        plan, aligned, ratios = self._plan(), dict[str, ClipLabels](), dict[str, float]()
+        for part in (SAMPLE, *range(plan.shards)):
+            for name, (timed, ratio) in ALIGNED.validate_json(self._file(part).read_bytes()).items():
+                aligned[name], ratios[name] = timed, ratio
+        suspects = _suspected_label_noise(
+            aligned, ratios, self.stage.max_doubted_share, set(self.job.validation)
+        )
+        return {
+            name: aligned.get(name, given) for name, given in labels.items() if name not in suspects
+        }, plan.choices
+
+
+def _learned(
+    work: AlignmentWork, sample: list[Example], timed: list[Example]
+) -> tuple[ClipAligner, dict[Example, Alignment], list[Choice]]:
+    """The aligner, its alignments of the `sample`, and what was chosen on the way."""
+    job, stage, model, _ = work
+    numbers = {label: index for index, label in enumerate(model.card.classes)}
+    times = {example: event_rows(example.labels, numbers, model.clock) for example in timed}
+    aligner = _with_durations(model, sample, times, stage.duration_rounds if sample else 0)
     is_ordered = any(example.labels.kind is LabelKind.SEQUENCE for example in sample)
     has_events = any(example.labels.labels for example in sample)
     guesses = _by_base_model(job, model, [*sample, *timed]) if stage.rounds else {}
     if stage.rounds and has_events and (is_ordered or timed or guesses):
-        alignments, choices = _refined(job, stage, network, guesses, untimed, folder)
-    else:
-        alignments, choices = dict(zip(untimed, network.align(untimed), strict=True)), []
-    aligned = {
-        clips[example].name: replace(
-            model.labels(alignment.decoded, clips[example].seconds), confidence=alignment.confidence
-        )
-        for example, alignment in alignments.items()
-    }
-    ratios = {clips[example].name: own.log_likelihood_ratio for example, own in alignments.items()}
-    suspects = _suspected_label_noise(aligned, ratios, stage.max_doubted_share, set(job.validation))
-    return {name: aligned.get(name, given) for name, given in labels.items() if name not in suspects}, choices
+        return aligner, *_refine(aligner, work, sample, times, guesses)
+    return aligner, dict(zip(sample, aligner.align(sample), strict=True)), []
+
+
+def _without_times(example: Example) -> ClipLabels:
+    is_timed = example.labels.kind is LabelKind.TIMED
+    return example.labels.reduced_to(LabelKind.SEQUENCE) if is_timed else example.labels
 
 
 def _first_frames(examples: list[Example], frames: int) -> list[Example]:
@@ -83,55 +151,36 @@ def _by_base_model(job: TrainingJob, aligner: Model, examples: Sequence[Example]
     for example, (evidence, _) in zip(
         examples, base.evidence(Features(e.features, 0) for e in examples), strict=True
     ):
-        is_timed = example.labels.kind is LabelKind.TIMED
-        labels = example.labels.reduced_to(LabelKind.SEQUENCE) if is_timed else example.labels
-        guess[example] = events = events_of(align_clip(evidence, labels, base.card.classes).decoded)
+        guess[example] = events = events_of(
+            align_clip(evidence, _without_times(example), base.card.classes).decoded
+        )
         events[:, 2] = numbers[events[:, 2]]
     return {"base": guess}
 
 
-class _NetworkAligner:
-    """Forced alignment by the aligner network, with lengths learned from a `sample` and the `timed` clips."""
-
-    def __init__(
-        self, model: Model, stage: AlignStage, sample: list[Example], timed: Sequence[Example]
-    ) -> None:
-        self.model, self.sample, self.durations = model, sample, None
-        numbers = {label: index for index, label in enumerate(model.card.classes)}
-        self.timed = {example: event_rows(example.labels, numbers, model.clock) for example in timed}
-        # Lengths change only the search, so the network reads the sample once.
-        evidence = list(self._evidence(sample))
-        for _ in range(stage.duration_rounds if sample else 0):
-            placed = [events_of(self._align(*pair).decoded) for pair in zip(evidence, sample, strict=True)]
-            starts, ends, labels = np.concatenate([*placed, *self.timed.values()]).T
-            self.durations = fit_durations(labels, ends - starts, len(numbers))
-
-    def align(self, examples: Sequence[Example]) -> Iterator[Alignment]:
-        return map(self._align, self._evidence(examples), examples, strict=True)
-
-    def _evidence(self, examples: Sequence[Example]) -> Iterator[Evidence]:
-        return (evidence for evidence, _ in self.model.evidence(Features(e.features, 0) for e in examples))
-
-    def _align(self, evidence: Evidence, example: Example) -> Alignment:
-        if self.durations is not None:
-            evidence = Evidence(evidence.scores, self.durations, evidence.settings)
-        labels = example.labels.reduced_to(LabelKind.SEQUENCE) if example in self.timed else example.labels
-        return align_clip(evidence, labels, self.model.card.classes)
+def _with_durations(model: Model, sample: Sequence[Example], times: Guess, rounds: int) -> ClipAligner:
+    """With lengths learned from the `sample`, and from the clips that have `times`."""
+    aligner = ClipAligner(model)
+    # Lengths change only the search, so the network reads the sample once.
+    evidence = list(aligner.evidence(sample))
+    for _ in range(rounds):
+        placed = [
+            events_of(aligner.forced(own, e.labels).decoded) for own, e in zip(evidence, sample, strict=True)
+        ]
+        starts, ends, labels = np.concatenate([*placed, *times.values()]).T
+        aligner.durations = fit_durations(labels, ends - starts, len(model.card.classes))
+    return aligner
 
 
-def _refined(
-    job: TrainingJob,
-    stage: AlignStage,
-    network: _NetworkAligner,
-    guesses: dict[str, Guess],
-    untimed: Sequence[Example],
-    folder: Path,
+def _refine(
+    aligner: ClipAligner, work: AlignmentWork, sample: list[Example], times: Guess, guesses: dict[str, Guess]
 ) -> tuple[dict[Example, Alignment], list[Choice]]:
-    model, sample, started = network.model, network.sample, time.monotonic()
+    """Give `aligner` the best start, refined."""
+    (job, stage, model, folder), started = work, time.monotonic()
     setup = Setup(
         examples=sample,
         judges=max(FEWEST_JUDGES, len(_first_frames(sample, JUDGED_FRAMES * model.network.stride))),
-        timed=network.timed,
+        timed=times,
         classes=model.card.classes,
         clock=model.clock,
         network=job.recipe.network_of(stage),
@@ -145,17 +194,14 @@ def _refined(
         progress.seconds = time.monotonic() - started
         progress.write(folder)
 
-    def by_network(examples: Sequence[Example]) -> Iterator[np.ndarray]:
-        return (events_of(alignment.decoded) for alignment in network.align(examples))
-
-    known = [*sample, *network.timed]
-    winner, best, scores = best_candidate(
-        setup, stage, guesses | {"network": dict(zip(known, by_network(known), strict=True))}, on_round
-    )
-    rest = untimed[len(sample) :]
-    earlier = by_network(rest) if winner == "network" else [None] * len(rest)
+    known = [*sample, *times]
+    by_network = {
+        example: events_of(aligner.forced(evidence, _without_times(example)).decoded)
+        for example, evidence in zip(known, aligner.evidence(known), strict=True)
+    }
+    winner, best, scores = best_candidate(setup, stage, guesses | {"network": by_network}, on_round)
     alignments = refine(best, stage.rounds, on_round)
-    alignments |= {e: best.align(e, events) for e, events in zip(rest, earlier, strict=True)}
+    aligner.refined, aligner.has_won = best.aligner(), winner == "network"
     ranking = ", ".join(f"{name} {score:.0%}" for name, score in scores.items())
     return alignments, [
         Choice(setting=f"{stage.name}.start", value=winner, reason=f"held-out agreement: {ranking}"),

@@ -11,7 +11,6 @@ from sedcore.base.files import remove_partial_files, write_bytes, write_json
 from sedcore.base.places import locked
 from sedcore.labels.table import LabelTable, named_classes
 from sedcore.models.card import ModelCard, RecordedRecipe, TrainingData
-from sedcore.models.history import Choice
 from sedcore.models.model import Model, load_weights, weights_bytes
 from sedcore.models.networks.base import build_network
 from sedcore.training.decoder_fit import fit_model_decoder
@@ -28,50 +27,77 @@ from sedcore.training.recipes.schema import (
     Recipe,
     TagStage,
 )
-from sedcore.training.relabel import align_labels
+from sedcore.training.relabel import AlignmentWork
 from sedcore.training.unlabelled import detect_unlabelled, tag_unlabelled
 
 WEIGHTS = "network.safetensors"
 
 
-def run_stage(job: TrainingJob, index: int, *, device: str = "auto", threads: int | None = None) -> None:
-    """Run or resume one stage. The job's features must be in the store, and earlier stages done."""
+def run_stage(
+    job: TrainingJob, index: int, *, device: str = "auto", threads: int | None = None, shares: bool = False
+) -> list[int]:
+    """Run or resume one stage. The job's features must be in the store, and earlier stages done.
+
+    One that `shares` may stop early, and return shards. Pass each to `align_shard`, then run the stage again.
+    """
     stage, folder = job.recipe.stages[index], job.stage_folder(index)
     folder.mkdir(parents=True, exist_ok=True)
     with locked(folder / "lock"), cpu_threads(threads):
         if job.is_done(index):
-            return
+            return []
         remove_partial_files(folder)
         with claimed_device(device) as claimed:
             if isinstance(stage, FitStage):
-                fit, training, validation = prepared_fit(job, index, stage, claimed)
-                fit.run(training, validation)
-                learned = {f"decoder.{name}": t for name, t in fit.objective.learned_for_decoder().items()}
-                write_bytes(
-                    folder / WEIGHTS, weights_bytes(fit.network.state_dict(prefix="network.") | learned)
-                )
-            else:
-                labels, choices = _relabel(job, index, stage, claimed)
-                write_json(folder / STAGE_LABELS, labels)
-                write_json(folder / STAGE_CHOICES, choices)
+                _fit(job, index, stage, claimed)
+            elif not isinstance(stage, AlignStage):
+                write_json(folder / STAGE_LABELS, _label_unlabelled(job, index, stage, claimed))
+            elif shards := _align(job, index, claimed, shares):
+                return shards
         (folder / STAGE_DONE).touch()
         (folder / CHECKPOINT).unlink(missing_ok=True)
+    return []
 
 
-def _relabel(
-    job: TrainingJob, index: int, stage: AlignStage | TagStage | DetectStage, device: torch.device
-) -> tuple[LabelTable, list[Choice]]:
-    decoder = stage.search if isinstance(stage, AlignStage) else job.recipe.decoder
-    so_far = job.recipe.up_to(index).model_copy(update={"decoder": decoder})
-    model, labels = fitted_model(job, so_far).to(device), job.labels_before(index)
-    match stage:
-        case AlignStage():
-            return align_labels(job, stage, model, labels, job.stage_folder(index))
-        case TagStage():
-            return tag_unlabelled(job, model, labels), []
-        case DetectStage():
-            fit_model_decoder(job, model, labels)
-            return detect_unlabelled(job, stage, model, labels), []
+def _fit(job: TrainingJob, index: int, stage: FitStage, device: torch.device) -> None:
+    fit, training, validation = prepared_fit(job, index, stage, device)
+    fit.run(training, validation)
+    learned = {f"decoder.{name}": t for name, t in fit.objective.learned_for_decoder().items()}
+    write_bytes(fit.folder / WEIGHTS, weights_bytes(fit.network.state_dict(prefix="network.") | learned))
+
+
+def _alignment_work(job: TrainingJob, index: int, device: torch.device) -> AlignmentWork:
+    stage = job.recipe.stages[index]
+    assert isinstance(stage, AlignStage)
+    so_far = job.recipe.up_to(index).model_copy(update={"decoder": stage.search})
+    return AlignmentWork(job, stage, fitted_model(job, so_far).to(device), job.stage_folder(index))
+
+
+def _align(job: TrainingJob, index: int, device: torch.device, shares: bool) -> list[int]:
+    work, given = _alignment_work(job, index, device), job.labels_before(index)
+    work.learn(given)
+    if len(shards := work.missing_shards()) > 1 and shares:
+        return shards
+    for number in shards:
+        work.align_shard(number)
+    labels, choices = work.gather(given)
+    write_json(work.folder / STAGE_CHOICES, choices)
+    write_json(work.folder / STAGE_LABELS, labels)
+    return []
+
+
+def align_shard(job: TrainingJob, index: int, number: int) -> None:
+    """On the CPU: the search takes most of the time, and each worker has a core."""
+    _alignment_work(job, index, torch.device("cpu")).align_shard(number)
+
+
+def _label_unlabelled(
+    job: TrainingJob, index: int, stage: TagStage | DetectStage, device: torch.device
+) -> LabelTable:
+    model, labels = fitted_model(job, job.recipe.up_to(index)).to(device), job.labels_before(index)
+    if isinstance(stage, TagStage):
+        return tag_unlabelled(job, model, labels)
+    fit_model_decoder(job, model, labels)
+    return detect_unlabelled(job, stage, model, labels)
 
 
 def prepared_fit(

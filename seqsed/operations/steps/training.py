@@ -23,15 +23,23 @@ def extract_features(clips: Sequence[Clip], settings: FeatureSettings, work: Pat
     store_features(clips, settings, work)
 
 
-def run_stage(job: Path, index: int, device: str, threads: int | None = None) -> None:
+def run_stage(job: Path, index: int, device: str, shares: bool, threads: int | None = None) -> list[int]:
     from sedcore.training import stages
 
     with PROCESS_LOCK:
-        stages.run_stage(TrainingJob.load(job), index, device=device, threads=threads)
+        return stages.run_stage(TrainingJob.load(job), index, device=device, threads=threads, shares=shares)
 
 
-def stage_call(title: str, job: Path, index: int, device: str) -> Call:
-    return Call(title, partial(run_stage, job, index, device=device), trains=True)
+def stage_call(title: str, job: Path, index: int, device: str, *, shares: bool = False) -> Call:
+    return Call(title, partial(run_stage, job, index, device=device, shares=shares), trains=True)
+
+
+def align_shard(number: int, job: Path, index: int) -> None:
+    from sedcore.training import stages
+
+    # Building a network draws from torch's generator, which a training in this process may be using.
+    with PROCESS_LOCK:
+        stages.align_shard(TrainingJob.load(job), index, number)
 
 
 def publish_model(job: Path, out: Path, device: str) -> None:
@@ -65,8 +73,10 @@ def train_job(
         if job.is_done(index):
             observer.say(f"Stage {stage.name}: reused")
         else:
-            call = stage_call(f"Stage {stage.name}", manifest, index, device)
-            _follow(call, stage.name, job.stage_folder(index), executor, observer)
+            call = stage_call(f"Stage {stage.name}", manifest, index, device, shares=executor.workers > 1)
+            if shards := _follow(call, stage.name, job.stage_folder(index), executor, observer):
+                executor.map("Align the other clips", align_shard, shards, job=manifest, index=index)
+                executor.complete([[stage_call("Gather the alignment", manifest, index, device)]])
     if is_reused := job.is_published_at(out):
         observer.say("Model: reused")
     else:
@@ -90,7 +100,7 @@ def _announce(choices: Sequence[Choice], observer: Observer) -> None:
         observer.say(f"Chose {', '.join(settings)}: {reason}")
 
 
-def _follow(call: Call, stage: str, folder: Path, executor: Executor, observer: Observer) -> None:
+def _follow(call: Call, stage: str, folder: Path, executor: Executor, observer: Observer) -> list[int]:
     """Run a stage, and pass on the progress that it writes to its `folder`."""
 
     def show(_share: float) -> None:
@@ -99,6 +109,7 @@ def _follow(call: Call, stage: str, folder: Path, executor: Executor, observer: 
         observer.training(stage, progress)
 
     with observer.step(call.title) as step:
-        executor.complete([[call]], show)
+        (shards,) = executor.complete([[call]], show)
         step.summary = Progress.read(folder).describe() or "done"
     observer.training(stage, Progress.read(folder), is_finished=True)
+    return list(shards)

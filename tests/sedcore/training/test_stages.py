@@ -12,11 +12,13 @@ from sedcore.features.extract import store_features
 from sedcore.labels.table import ClipLabels, Event
 from sedcore.models.decoding.durations import fit_durations
 from sedcore.models.model import Model
+from sedcore.training import relabel
+from sedcore.training.clip_aligner import ClipAligner
 from sedcore.training.crops import Crops
 from sedcore.training.examples import Example
 from sedcore.training.job import plan_training
 from sedcore.training.loop import Fit
-from sedcore.training.stages import WEIGHTS, prepared_fit, run_stage
+from sedcore.training.stages import WEIGHTS, align_shard, prepared_fit, run_stage
 from sedcore.training.targets import frame_targets
 
 BRIEF = [*TINY, "training.epochs=1", "training.epoch_steps=1", "must_learn=false"]
@@ -71,3 +73,24 @@ def test_a_crops_targets_stay_on_its_event_at_any_speed(rate):
     for crop in (crops.random(rng, rate) for _ in range(20)):
         sounding = frame_targets(crop.events, 80, 1)[:, 0]
         assert np.abs(sounding - crop.features[::2, 0]).sum() < 1.5
+
+
+def test_workers_that_share_an_alignment_give_what_its_learner_would(corpus, tmp_path, monkeypatch):
+    monkeypatch.setattr(relabel, "SAMPLE_FRAMES", 1000)
+    monkeypatch.setattr(relabel, "CLIPS_A_SHARD", 6)
+    brief = [f"stages.alignment.{change}" for change in ("rounds=1", "starts=[]", "training.epoch_steps=5")]
+    shared, alone = (planned(corpus, tmp_path / name, "sequence.tsv", *brief) for name in "ab")
+    run_stage(shared, 0, device="cpu")
+    shards = run_stage(shared, 1, device="cpu", shares=True)
+    assert len(shards) == 3 and not shared.is_done(1)
+    for number in reversed(shards):
+        align_shard(shared, 1, number)
+    assert run_stage(shared, 1, device="cpu", shares=True) == []
+
+    learned = []
+    monkeypatch.setattr(ClipAligner, "save", lambda aligner, _: learned.append(aligner))
+    monkeypatch.setattr(ClipAligner, "load", lambda *_: learned[0])
+    for index in (0, 1):
+        run_stage(alone, index, device="cpu")
+    assert learned[0].refined and shared.labels_before(2) == alone.labels_before(2)
+    assert all(own.events or not own.labels for own in shared.labels_before(2).values())

@@ -85,7 +85,7 @@ class Strike:
 
 
 def started(*arguments: object, log: Path) -> subprocess.Popen[str]:
-    with log.open("a") as file:
+    with log.open("ab") as file:
         return subprocess.Popen(["seqsed", *map(str, arguments)], stdout=file, stderr=file, text=True)
 
 
@@ -96,7 +96,7 @@ def prepared(data: Path, log: Path) -> None:
 
     write_synthetic_bank(data / "bank", variants=8, scenes=6)
     if started(*JOBS["run"].arguments(data, run := data.with_name("run")), "--workers=1", log=log).wait():
-        raise click.ClickException(log.read_text())
+        raise click.ClickException(log.read_text("utf-8"))
     for made in ("model", "mix/train/audio", "mix/train/sequence.tsv"):
         (run / made).copy_into(data)
 
@@ -146,7 +146,7 @@ def verdicts(cases: tuple[str, ...], cluster: Cluster, client: Any, folder: Path
         status, seconds = strike.run.wait(LONGEST_RUN_SECONDS), time.monotonic() - start
         said, is_sound = "", bool(host)
         if fault in FATAL:
-            said = f"`{log.read_text().splitlines()[-1]}`; then "
+            said = f"`{log.read_text('utf-8').splitlines()[-1]}`; then "
             is_sound &= status == 1 and FATAL[fault] in said
             client.wait_for_workers(len(WORKER_HOSTS), timeout=120)
             status = started(*arguments, log=log).wait(LONGEST_RUN_SECONDS)

@@ -128,7 +128,7 @@ def _connect(host: str, address: str, stack: ExitStack) -> None:
 
 
 def _worker(host: str, disk: Path) -> list[str]:
-    """Empty folders hide the other hosts' own. The loop stands for systemd: a worker that is cut off exits."""
+    """Empty folders hide the other hosts' own. A worker that is cut off exits, hence the loop."""
     others = [disk.with_name(name) for name in ("head", *WORKER_HOSTS) if name != host]
     hiding = "".join(f"mount -t tmpfs -o ro tmpfs {folder}; " for folder in others)
     worker = (

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from benchmarks.speed import detection, field, flows, gpu, kernels, page
+from benchmarks.speed import detection, field, flows, gpu, kernels, page, scale
 from benchmarks.speed.timing import Inputs
 
 PARTS = {
@@ -26,6 +26,8 @@ PARTS = {
         field.summary,
         flows.overhead,
         flows.memory,
+        scale.many_clips,
+        scale.many_runs,
         gpu.gpu,
     )
 }

@@ -21,6 +21,7 @@ from seqsed.environment.workers import ENVIRONMENT, START_METHOD
 from seqsed.operations.base import Call, Executor, Observer
 from seqsed.operations.base.executor import POLL_SECONDS, OnWait
 from seqsed.operations.base.fields import Computes
+from seqsed.tasks.cards import share_out_cards
 from seqsed.tasks.remote import GPU, check_cluster
 from seqsed.tasks.task import Packed, task_for
 
@@ -42,7 +43,7 @@ class DaskExecutor(Executor):
         super().__init__(observer, may_skip)
         self.scheduler, self._device, self._stack = request.scheduler, request.device, stack
         self.workers = request.workers or CPU_COUNT
-        self._is_checked = self._has_gpu = False
+        self._is_checked = self._cluster_has_gpu = False
 
     @cached_property
     def _runner(self) -> DaskTaskRunner:
@@ -59,7 +60,7 @@ class DaskExecutor(Executor):
     def check(self, reads: Sequence[Path], writes: Path | None) -> None:
         if self.scheduler and not self._is_checked:
             client, api = self._runner.client, get_current_settings().api.url
-            self.workers, self._has_gpu = check_cluster(client, reads, writes, self._device, api)
+            self.workers, self._cluster_has_gpu = check_cluster(client, reads, writes, self._device, api)
             self._is_checked = True
 
     def _start_local(self) -> str:
@@ -115,7 +116,11 @@ class DaskExecutor(Executor):
     def _needs_gpu(self, call: Call) -> bool:
         """Training takes a card if any worker has one. Other work does only when told to."""
         device = call.work.keywords.get("device", "cpu")
-        return self._has_gpu and (device.startswith("cuda") or (device == "auto" and call.trains))
+        return device != "cpu" and self._has_gpu and (device != "auto" or call.trains)
+
+    @cached_property
+    def _has_gpu(self) -> bool:
+        return self._cluster_has_gpu if self.scheduler else share_out_cards(self._runner.client, self._device)
 
     def _submit(self, call: Call, threads: int | None, after: Any) -> Any:
         arguments = {"packed": Packed(call), "threads": threads}

@@ -24,6 +24,7 @@ from sedcore.models.card import read_card
 from seqsed.operations.base import Call, Observer
 from seqsed.operations.base.fields import Computes
 from seqsed.tasks import executor
+from seqsed.tasks.cards import share_out_cards
 from seqsed.tasks.executor import DaskExecutor
 
 DASK = str(Path(sys.executable).with_name("dask"))
@@ -173,6 +174,22 @@ def test_a_stopped_run_frees_its_worker_and_its_stage(unbroken, cluster, up):
 def executor_on(cluster):
     with ExitStack() as stack:
         yield DaskExecutor(Observer(), Computes(scheduler=cluster.scheduler.address), stack)
+
+
+def test_each_card_has_one_local_worker_also_after_a_restart(monkeypatch):
+    def owned():
+        workers = client.scheduler_info()["workers"]
+        seen = client.run(os.getenv, "CUDA_VISIBLE_DEVICES")
+        return {worker["name"]: (seen[address], worker["resources"]) for address, worker in workers.items()}
+
+    monkeypatch.setattr("seqsed.tasks.cards.visible_cards", lambda: ["3"])
+    local = distributed.LocalCluster(n_workers=2, threads_per_worker=1, dashboard_address="127.0.0.1:0")
+    with local, distributed.Client(local, set_as_default=False) as client:
+        assert share_out_cards(client, "auto")
+        expected = {0: ("3", {"GPU": 1}), 1: ("", {})}
+        assert owned() == expected
+        client.restart_workers([0])
+        eventually(lambda: owned() == expected, 10)
 
 
 def test_workers_that_are_paused_for_memory_end_the_run(cluster, monkeypatch):

@@ -70,6 +70,11 @@ def without_untested_tags(table: LabelTable, given: LabelTable) -> LabelTable:
     return {name: tested(own) if given[name].kind is LabelKind.TAGS else own for name, own in table.items()}
 
 
+def can_vouch(given: LabelTable) -> bool:
+    """Not a lone clip without times: a model may only be repeating the order that it knows, however long."""
+    return len(given) > 1 or all(labels.kind is LabelKind.TIMED for labels in given.values())
+
+
 def _by_class(events: Sequence[Event], margin: float) -> dict[str, Intervals]:
     stretches = defaultdict(list)
     for event in events:
@@ -97,8 +102,8 @@ def _match_counts(true: ClipLabels, detected: ClipLabels, matches: Matches) -> N
     matches.found.update(Counter(true.labels) & Counter(detected.labels))
 
 
-def fit_calibration(matches: Matches, classes: Sequence[str]) -> Calibration | None:
-    """With little evidence, it leaves confidences nearly as they are."""
+def fit_calibration(matches: Matches, classes: Sequence[str], *, vouches: bool = True) -> Calibration | None:
+    """Little evidence leaves confidences nearly as they are. Only what `vouches` can give thresholds."""
     if not matches.detections:
         return None
     typical = max(1e-3, statistics.median(event.offset - event.onset for event in matches.detections))
@@ -124,13 +129,21 @@ def fit_calibration(matches: Matches, classes: Sequence[str]) -> Calibration | N
     weights = minimize(cost, means, jac=True, bounds=bounds).x.round(4)
     intercepts = dict(zip(classes, (weights[2] + weights[3:]).round(4).tolist(), strict=True))
     fitted = unfitted.model_copy(update={"slopes": tuple(weights[:2].tolist()), "intercepts": intercepts})
-    return fitted.counted(matches.detections, matches.are_right)
+    return fitted.counted(matches.detections, matches.are_right) if vouches else fitted
 
 
 def assess(
-    matches: Matches, classes: Sequence[str], trained_on: Counter[str], *, has_learned: bool
+    matches: Matches,
+    classes: Sequence[str],
+    trained_on: Counter[str],
+    *,
+    has_learned: bool,
+    vouches: bool = True,
 ) -> dict[str, ClassAssessment]:
-    """`trained_on` counts each class's training events. None is usable unless the model `has_learned`."""
+    """`trained_on` counts each class's training events.
+
+    None is usable unless the model `has_learned`, and the evidence `vouches`.
+    """
     detections = Counter(event.label for event in matches.detections)
     right = Counter(
         e.label for e, is_right in zip(matches.detections, matches.are_right, strict=True) if is_right
@@ -140,6 +153,8 @@ def assess(
     standings = dict(
         zip(named, standings_of(evidence, [trained_on[c] for c in named], has_learned), strict=True)
     )
+    if not vouches:
+        standings |= {label: Standing.UNPROVEN for label, own in standings.items() if own is Standing.USABLE}
     confusions: dict[str, dict[str, int]] = defaultdict(dict)
     for (label, other), count in matches.confusions.most_common():
         confusions[label][other] = count

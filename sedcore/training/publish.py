@@ -16,7 +16,7 @@ from sedcore.models.card import ModelCard
 from sedcore.models.drift import Profile
 from sedcore.models.model import Model
 from sedcore.models.recordings import detect_stored, stored_results
-from sedcore.training.assessment import assess, fit_calibration, match, without_untested_tags
+from sedcore.training.assessment import assess, can_vouch, fit_calibration, match, without_untested_tags
 from sedcore.training.decoder_fit import fit_model_decoder
 from sedcore.training.job import TrainingJob
 from sedcore.training.memory import Memory
@@ -86,10 +86,11 @@ def _validated(job: TrainingJob, model: Model, learned: LabelTable) -> ModelCard
     trained_on = Counter(
         label for name, own in job.labels.items() if name not in names for label in own.labels
     )
+    vouches = can_vouch(held_out)
     judgement = {
         "validation": summarise(counts) if clips else {},
-        "assessment": assess(matches, job.classes, trained_on, has_learned=test.passed),
-        "calibration": fit_calibration(matches, job.classes),
+        "assessment": assess(matches, job.classes, trained_on, has_learned=test.passed, vouches=vouches),
+        "calibration": fit_calibration(matches, job.classes, vouches=vouches),
     }
     return model.card.model_copy(update=judgement)
 

@@ -76,6 +76,11 @@ def summary(card: ModelCard) -> list[str]:
     if wanting:
         rarest = sorted(wanting, key=lambda label: wanting[label].training_events)
         lines.append(f"Label next: {', '.join(rarest[:NAMED_NEXT])}{', …' * (len(rarest) > NAMED_NEXT)}")
+    if data.validation_clips == 1 and LabelKind.TIMED not in data.label_kinds:
+        lines.append(
+            "One held-out clip without times proves no class. Label more clips, or hold more out with "
+            "--set training.validation_share=0.2."
+        )
     if wanting and LabelKind.TAGS in data.label_kinds:
         lines.append(
             "A tag counts as held out only if several held-out clips lack it. Add such clips, or order."

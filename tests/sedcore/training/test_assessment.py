@@ -7,7 +7,7 @@ import pytest
 from sklearn.calibration import calibration_curve
 
 from sedcore.labels.table import ClipLabels, Event, LabelKind
-from sedcore.training.assessment import assess, fit_calibration, match, without_untested_tags
+from sedcore.training.assessment import assess, can_vouch, fit_calibration, match, without_untested_tags
 
 
 def held_out(rng, count, label, chance_of):
@@ -83,3 +83,17 @@ def test_a_class_is_usable_only_on_evidence_and_its_confusions_are_named():
     assert verdict["twin"].confused_with == {"good": 3, "other": 3} and verdict["good"].right == 20
     unlearned = assess(match(true, found, 0), classes, trained_on, has_learned=False)
     assert "usable" not in [own.standing for own in unlearned.values()]
+
+
+@pytest.mark.parametrize(
+    ("kind", "clips", "standing"),
+    [(LabelKind.SEQUENCE, 1, "unproven"), (LabelKind.SEQUENCE, 2, "usable"), (LabelKind.TIMED, 1, "usable")],
+)
+def test_a_lone_clip_without_times_vouches_for_nothing(kind, clips, standing):
+    song = ClipLabels.timed(Event(i, i + 0.5, "ab"[i % 2], 0.9) for i in range(40))
+    found = dict.fromkeys(map(str, range(clips)), song)
+    matches, vouches = match(found, found, 0), can_vouch(dict.fromkeys(found, song.reduced_to(kind)))
+    verdict = assess(matches, "ab", Counter(a=99, b=99), has_learned=True, vouches=vouches)
+    assert {own.standing for own in verdict.values()} == {standing}
+    unproven = fit_calibration(matches, "ab", vouches=vouches).thresholds(0.8).unproven
+    assert unproven == ["a", "b"] * (standing == "unproven")

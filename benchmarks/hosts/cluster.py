@@ -98,7 +98,9 @@ def three_hosts(folder: Path) -> Iterator[Cluster]:
 
 def _credentials(folder: Path) -> dict[str, str]:
     key, certificate = folder / "dask.key", folder / "dask.crt"
-    shell(f"openssl req -x509 -newkey ed25519 -noenc -subj /CN=dask -keyout {key} -out {certificate}")
+    shell(
+        f"openssl req -x509 -newkey ed25519 -noenc -days 365 -subj /CN=dask -keyout {key} -out {certificate}"
+    )
     files = {"CA_FILE": certificate}
     for role in ("SCHEDULER", "WORKER", "CLIENT"):
         files |= {f"{role}__CERT": certificate, f"{role}__KEY": key}

@@ -10,7 +10,7 @@ from sedcore.base.files import WORK_FOLDER
 from sedcore.base.objects.path import ObjectPath
 from sedcore.base.suffixes import AUDIO_SUFFIXES, UNREAD_SUFFIXES
 
-FOUND_SUFFIXES = AUDIO_SUFFIXES | UNREAD_SUFFIXES
+FOUND_SUFFIXES = tuple(AUDIO_SUFFIXES | UNREAD_SUFFIXES)
 
 
 def find_audio(root: Path, *, may_be_empty: bool = False) -> dict[str, Path]:
@@ -21,7 +21,7 @@ def find_audio(root: Path, *, may_be_empty: bool = False) -> dict[str, Path]:
     if not (root.is_dir() or (may_be_empty and isinstance(root, ObjectPath))):
         raise InputError(f"{root}: no such file or folder")
     files = _objects(root) if isinstance(root, ObjectPath) else _files(root.absolute())
-    found = {name_of(name): path for name, path in files if path.suffix.lower() in FOUND_SUFFIXES}
+    found = {name_of(name): path for name, path in files if name.lower().endswith(FOUND_SUFFIXES)}
     if not (found or may_be_empty):
         raise InputError(f"{root}: holds no audio files")
     return dict(sorted(found.items()))
@@ -48,6 +48,8 @@ def _objects(root: ObjectPath) -> Iterator[tuple[str, Path]]:
 
 def name_of(relative: str) -> str:
     """In one Unicode form, and fit to write even where the file system's bytes are not UTF-8."""
+    if relative.isascii():
+        return relative
     return unicodedata.normalize("NFC", os.fsencode(relative).decode(errors="backslashreplace"))
 
 

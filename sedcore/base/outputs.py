@@ -108,7 +108,11 @@ class Guard:
 
     @cached_property
     def _input_nodes(self) -> set[tuple[int, int]]:
-        return {_node(path) for path in self.inputs if path.is_file()}
+        nodes = set()
+        for path in self.inputs:
+            with suppress(OSError):
+                nodes.add(_node(path))
+        return nodes
 
     def _located(self, path: Path) -> tuple[Record, Path]:
         file = path.absolute() if self.root else real_path(path)

@@ -123,7 +123,7 @@ def verdicts(cases: tuple[str, ...], cluster: Cluster, client: Any, folder: Path
     data, bucket = folder / "head/data", as_path("s3://seqsed")
     prepared(data, folder / "one-host.log")
     request(bucket, lambda store: store.mkdir(bucket.name))
-    request(bucket, lambda store: store.put(str(data), f"{bucket}/data", recursive=True))
+    request(bucket, lambda store: store.put(f"{data}/", f"{bucket}/data/", recursive=True))
     every = [f"{job}:{fault}" for fault in FAULTS for job in JOBS if fault not in FATAL or job == "run"]
     click.echo("| Job | Fault | Seconds | Result |\n|---|---|--:|---|")
     for case in cases or every:

@@ -1,7 +1,9 @@
 """How commands parse their options. An operation's request checks the values."""
 
+import os
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import click
@@ -16,10 +18,15 @@ LABEL_KINDS = click.Choice(LabelKind, case_sensitive=False)
 
 class _PathOrUrl(click.Path):
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
-        return given_path(super().convert(str(value), param, ctx))  # type: ignore[arg-type]
+        return given_path(str(super().convert(str(value), param, ctx)))
 
 
-PATH = _PathOrUrl()
+class _LocalPath(_PathOrUrl):
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        return Path(os.fspath(super().convert(value, param, ctx)))
+
+
+PATH, LOCAL_PATH = _PathOrUrl(), _LocalPath()
 
 
 def takes(*decorators: Decorator) -> Decorator:

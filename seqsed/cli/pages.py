@@ -41,7 +41,10 @@ def _training(**options: Any) -> Any:
 
 
 @click.command()
-@o.takes(o.argument("audio"), o.required_path("labels", "FILE", "The sequence table to make or extend."))
+@o.takes(
+    o.argument("audio", type=o.LOCAL_PATH),
+    o.required_path("labels", "FILE", "The sequence table to make or extend.", type=o.LOCAL_PATH),
+)
 @o.path("model", help="Proposes and aligns.  [default: the one that the page trained last]")
 @o.takes(port_option, o.recipe, o.max_minutes, o.changes, o.device)
 def label(audio: Path, labels: Path, model: Path | None, port: int | None, **training: Any) -> None:
@@ -70,8 +73,13 @@ def label(audio: Path, labels: Path, model: Path | None, port: int | None, **tra
 
 
 @click.command()
-@o.takes(o.argument("audio"), o.required_path("detections", "FILE", "The events to review."))
-@o.takes(o.required_path("labels", "FILE", "The table of decisions to make or extend."), o.min_confidence)
+@o.takes(
+    o.argument("audio", type=o.LOCAL_PATH), o.required_path("detections", "FILE", "The events to review.")
+)
+@o.takes(
+    o.required_path("labels", "FILE", "The table of decisions to make or extend.", type=o.LOCAL_PATH),
+    o.min_confidence,
+)
 @o.path("more-labels", "FILE", "Other labels of AUDIO, for the Train button to learn too.", multiple=True)
 @o.takes(o.from_model, o.label_reading, port_option, o.max_minutes, o.changes, o.device)
 def review(audio: Path, labels: Path, more_labels: tuple[Path, ...], port: int | None, **given: Any) -> None:

@@ -60,7 +60,7 @@ def check_gpu(**given: Any) -> None:
 
 
 @click.command()
-@o.takes(click.argument("dataset"), o.path("out", "DIR", "[default: data/DATASET]"))
+@o.takes(click.argument("dataset"), o.path("out", "DIR", "[default: data/DATASET]", type=o.LOCAL_PATH))
 @o.option("mirror", "URL", "Another address that holds the same archives.")
 def fetch(dataset: str, out: Path | None, mirror: str | None) -> None:
     """Download esc50, fsdkaggle2018 or tut2018, ready to use as a bank."""

@@ -101,6 +101,8 @@ def test_the_command_and_the_api_align_and_convert_alike(workspace):
 def test_a_url_does_not_become_a_local_folder(workspace):
     said = invoke("detect", "model", "audio", "--out=gs://bucket/events.tsv", status=2).stderr
     assert "local paths and s3:// URLs" in said and not Path("gs:").exists()
+    said = invoke("label", "audio", "--labels=s3://bucket/order.tsv", status=2).stderr
+    assert said.startswith("s3://bucket/order.tsv: this needs a local file")
 
 
 def test_a_loaded_model_outlives_its_folder(workspace):

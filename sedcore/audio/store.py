@@ -34,13 +34,17 @@ class ArrayStore:
         self.folder = folder
         self._row = np.dtype((dtype, row_shape))
         self._shard = lru_cache(OPEN_SHARDS)(self._map_shard)
+        self._files: dict[str, Path] = {}
 
     @cached_property
     def _index(self) -> dict[str, tuple[str, int, int]]:
         return _index_of(tuple(sorted(self.folder.glob("*.json"))))
 
     def _map_shard(self, name: str) -> np.ndarray:
-        return np.asarray(np.memmap(local_file(self.folder / f"{name}.rows"), dtype=self._row, mode="r"))
+        # Training maps shards again and again once there are many, and must not ask a store each time.
+        if not (name in self._files and self._files[name].exists()):
+            self._files[name] = local_file(self.folder / f"{name}.rows")
+        return np.asarray(np.memmap(self._files[name], dtype=self._row, mode="r"))
 
     def __getitem__(self, key: str) -> np.ndarray:
         shard, start, end = self._index[key]

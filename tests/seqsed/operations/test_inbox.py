@@ -9,13 +9,13 @@ import pytest
 import soundfile
 from conftest import invoke
 
-from sedcore.base.errors import InputError
+from sedcore.base.errors import InputError, SeqsedError
 from sedcore.labels.read import read_labels
 from seqsed.operations import detect
 from seqsed.operations.base import Executor, Observer, perform
 from seqsed.operations.base.executor import BusyError
 from seqsed.operations.steps import batch
-from seqsed.storage import journal_index
+from seqsed.storage import journal, journal_index
 from seqsed.storage.registry import Registry
 
 
@@ -128,6 +128,31 @@ def test_a_compacted_journal_keeps_every_row(run, heard, monkeypatch):
         Path(f"A/{clip}.wav").unlink()
     assert found == {f"{clip}.wav": heard[clip] for clip in "123"}
     assert len(list(Path("found.tsv.inbox").glob("*.json"))) == 1
+
+
+def test_a_run_reads_only_new_parts_and_its_index_holds_nothing_of_its_own(run, monkeypatch):
+    read, read_part = [], journal.Journal.read_part
+    monkeypatch.setattr(journal.Journal, "read_part", lambda part: read.append(part) or read_part(part))
+    for clip in "123":
+        arrive(clip, f"A/{clip}.wav")
+        found = run("A")
+    assert len(read) == len(set(read)) == 3
+    assert run("A", min_confidence=1) == dict.fromkeys(found, ()) and run("A") == found
+    (index := Path("found.tsv.inbox") / journal_index.INDEX_FILE).write_bytes(b"damaged" * 100)
+    with pytest.raises(SeqsedError, match="may be deleted"):
+        run("A")
+    index.unlink()
+    assert run("A") == found
+    read[-1].unlink()
+    Path("A/3.wav").unlink()
+    assert list(run("A")) == ["1.wav", "2.wav"]
+
+
+def test_a_file_that_grows_counts_once_in_the_history(run):
+    for seconds in (4, 10):
+        arrive(1, "A/a.wav", seconds)
+        result = perform(detect, {"model": "model", "audio": "A", "out": "found.tsv", "inbox": True})
+    assert [day[2:6] for day in result.history] == [(1, 0, pytest.approx(10 / 3600), result.events)]
 
 
 def test_the_history_gives_each_day_its_version_its_volume_and_its_drift(run, heard):

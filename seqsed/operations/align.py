@@ -11,8 +11,9 @@ from sedcore.base.errors import refuse
 from sedcore.base.outputs import Guard
 from sedcore.labels.checks import rows_without_audio
 from sedcore.labels.read import label_files, read_labels_for
+from sedcore.labels.render import Extent
 from sedcore.labels.table import Format, LabelTable
-from sedcore.labels.write import Destination, Extent
+from sedcore.labels.write import Destination
 from seqsed.operations.base import Executor, Observer, fields
 from seqsed.storage.saved_model import SavedModel
 

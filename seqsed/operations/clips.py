@@ -12,9 +12,9 @@ from sedcore.base.folders import CLIPS
 from sedcore.base.outputs import Guard, real_path
 from sedcore.datasets.splits import draw
 from sedcore.labels.names import stem
+from sedcore.labels.render import file_cell, format_seconds
 from sedcore.labels.sheets import as_text, join_lines
 from sedcore.labels.table import Event
-from sedcore.labels.write import file_cell, format_seconds
 from seqsed.operations.base import Executor, Observer
 from seqsed.operations.steps.detections import ReadsDetections
 

@@ -10,8 +10,9 @@ from sedcore.base.outputs import Guard
 from sedcore.labels.checks import rows_without_audio
 from sedcore.labels.names import Loose, matched, stem
 from sedcore.labels.read import label_files, read_labels
+from sedcore.labels.render import Extent
 from sedcore.labels.table import Format, LabelKind, confident, poorest_kind
-from sedcore.labels.write import ENDINGS, Destination, Extent
+from sedcore.labels.write import ENDINGS, Destination
 from seqsed.operations.base import Executor, Observer, fields
 
 

@@ -14,8 +14,9 @@ from sedcore.base.errors import InputError
 from sedcore.base.files import cache_key
 from sedcore.base.outputs import Guard, is_stream, real_path
 from sedcore.labels.names import ARRAY_NAME
+from sedcore.labels.render import Extent
 from sedcore.labels.table import ClipLabels, Format, confident
-from sedcore.labels.write import ENDINGS, Destination, Extent
+from sedcore.labels.write import ENDINGS, Destination
 from sedcore.models.drift import DetectionResult
 from seqsed.operations.base import Executor, Observer, fields, sharded
 from seqsed.operations.steps.batch import Batch, Lookup, Outcome, inbox_record

@@ -11,9 +11,9 @@ from sedcore.audio.start_times import start_time
 from sedcore.base.errors import InputError, collected, library_errors, refuse
 from sedcore.base.outputs import Guard
 from sedcore.labels.checks import OVERHANG_SECONDS
+from sedcore.labels.render import csv_encoding
 from sedcore.labels.sheets import as_text, join_lines
 from sedcore.labels.table import ClipLabels, LabelKind
-from sedcore.labels.write import csv_encoding
 from sedcore.metrics.activity import Activity, Grouping
 from seqsed.operations.base import Executor, Observer
 from seqsed.operations.steps.detections import Detections, ReadsDetections

@@ -15,9 +15,9 @@ from sedcore.labels.formats.tables import name_reader, settled, table_of
 from sedcore.labels.formats.tiers import TIER_SUFFIXES
 from sedcore.labels.formats.times import TIME, seconds_of
 from sedcore.labels.names import Loose, matched, meanings
+from sedcore.labels.render import csv_encoding, file_cell, format_seconds
 from sedcore.labels.sheets import WORKBOOK_SUFFIXES, Row, as_text, column_key, join_line, parse_sheet
 from sedcore.labels.table import ClipLabels, LabelKind, LabelTable
-from sedcore.labels.write import csv_encoding, file_cell, format_seconds
 
 
 class UneditableError(InputError):

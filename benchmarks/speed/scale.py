@@ -1,6 +1,6 @@
-"""What `detect` and an inbox cost beside the network: over very many clips, and over many runs.
+"""`detect` and an inbox over very many clips, and over many runs.
 
-The model is the tiny one that release 0.1 left as a sample of its format.
+The model and the audio are those that release 0.1 left as samples of its formats.
 """
 
 import os

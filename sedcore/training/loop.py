@@ -18,10 +18,9 @@ from sedcore.base.errors import SeqsedError
 from sedcore.base.files import write_bytes
 from sedcore.models.history import Epoch, Progress
 from sedcore.models.networks.base import Network
-from sedcore.training.cuda_graph import GraphedStep
 from sedcore.training.examples import Example
 from sedcore.training.losses.base import Batch, Objective
-from sedcore.training.optimisers import build_optimisers, set_learning_rate
+from sedcore.training.optimisers import build_optimisers
 from sedcore.training.settings import TrainingSettings
 
 CHECKPOINT = "checkpoint.pt"
@@ -47,9 +46,6 @@ class Fit:
         self.settings, self.folder, self.device = settings, folder, device
         self.optimisers = build_optimisers(network, settings)
         self.scaler = torch.GradScaler(device.type, enabled=half_precision(device) is torch.float16)
-        # fp16 asks the host whether it overflowed.
-        is_graphed = device.type == "cuda" and objective.is_capturable and not self.scaler.is_enabled()
-        self._take_step = GraphedStep(self._step) if is_graphed else self._step
         self.progress = Progress()
         # The objective holds the decoder's priors, which must be of the same epoch as the network.
         self._fitted = torch.nn.ModuleDict({"network": network, "objective": objective})
@@ -84,7 +80,7 @@ class Fit:
         losses, reported = [], 0.0
         for step, batch in enumerate(self._fed(islice(self.objective.training_batches(rng), steps))):
             self._advance((epoch + (step + 0.5) / steps) / self.settings.epochs)
-            losses.append(self._take_step(batch))
+            losses.append(self._step(batch))
             if self.progress.done >= 1:
                 break
             if self.progress.seconds - reported > REPORT_SECONDS:
@@ -98,8 +94,10 @@ class Fit:
         share_of_time = self.progress.seconds / (60 * (self.settings.max_minutes or math.inf))
         done = self.progress.done = min(1.0, max(share_of_steps, share_of_time))
         if self.settings.schedule == "decay":
-            share = min(done / WARM_UP_SHARE, 1, (1 - done) / DECAY_SHARE)
-            set_learning_rate(self.optimisers, self.settings.learning_rate * share)
+            for group in (group for optimiser in self.optimisers for group in optimiser.param_groups):
+                group["lr"] = self.settings.learning_rate * min(
+                    done / WARM_UP_SHARE, 1, (1 - done) / DECAY_SHARE
+                )
 
     def _step(self, batch: Batch) -> torch.Tensor:
         with mixed_precision(self.device):
@@ -174,9 +172,6 @@ class Fit:
                 io.BytesIO((self.folder / CHECKPOINT).read_bytes()), self.device, weights_only=True
             )
             for name, part in self._parts().items():
-                if part in self.optimisers:
-                    # Its settings depend on the device, which may be another than the checkpoint's.
-                    state[name]["param_groups"] = part.state_dict()["param_groups"]
                 if state[name]:
                     part.load_state_dict(state[name])
             self.kept, self.progress = state["kept"], Progress.model_validate(state["progress"])

@@ -29,9 +29,6 @@ class Objective[S: ObjectiveSettings](nn.Module):
     `clock` is that of the network's output frames, each of which is `stride` feature frames.
     """
 
-    # Whether `loss` runs without the host reading or sending a value, as a CUDA graph needs.
-    is_capturable = False
-
     def __init__(
         self, settings: S, training: TrainingSettings, classes: Sequence[str], clock: Clock, stride: int
     ) -> None:

@@ -55,8 +55,6 @@ def frame_loss(logits: Tensor, targets: Tensor, known: Tensor | None, smoothing:
 
 
 class CropObjective[S: (SigmoidFrameSettings, FrameLossSettings)](Objective[S]):
-    is_capturable = True
-
     def _crops(self, examples: Sequence[Example]) -> Crops:
         return Crops(examples, self.classes, self.clock, self.stride, self.settings.crop_frames)
 

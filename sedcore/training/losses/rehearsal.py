@@ -27,8 +27,6 @@ HEADS = len(Heads._fields) - 1
 
 
 class RehearsalLoss(FrameLoss):
-    is_capturable = False
-
     def start_from(
         self, folder: Path, named: Collection[str], network: Network, device: torch.device
     ) -> None:

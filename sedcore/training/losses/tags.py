@@ -29,8 +29,6 @@ def clip_probabilities(logits: Tensor, inside: Tensor, class_count: int) -> Tens
 
 
 class TagLoss(WholeClipObjective[TagLossSettings]):
-    is_capturable = True
-
     def prepare(self, network: Network, examples: Sequence[Example]) -> None:
         super().prepare(network, examples)
         tags = sum(len(example.labels.labels) for example in examples)
@@ -61,7 +59,6 @@ class TagLoss(WholeClipObjective[TagLossSettings]):
         inside = frames_inside(logits, frames)
         if self.settings.pooling == "none":
             copied = tags.unsqueeze(1).expand_as(logits)
-            losses = functional.binary_cross_entropy_with_logits(logits, copied, reduction="none")
-            return (losses.mean(-1) * inside).sum() / inside.sum()
+            return functional.binary_cross_entropy_with_logits(logits[inside], copied[inside])
         pooled = clip_probabilities(logits, inside, len(self.classes)).logit(CERTAINTY)
         return functional.binary_cross_entropy_with_logits(pooled, tags)

@@ -12,7 +12,6 @@ from sedcore.features.settings import FRONT_ENDS
 from sedcore.training.job import plan_training
 from sedcore.training.losses.base import Batch
 from sedcore.training.stages import prepared_fit
-from sedcore.training.step_timing import first_fit
 
 # Its tensors have shapes and no values. Like a GPU's, they refuse to mix with the CPU's.
 ELSEWHERE, CPU = torch.device("meta"), torch.device("cpu")
@@ -56,15 +55,3 @@ def test_a_training_step_stays_on_its_device(corpus, tmp_path, monkeypatch, reci
 def test_features_stay_on_their_device(kind):
     front_end = build_front_end(FRONT_ENDS[kind].settings()).to(ELSEWHERE)
     assert front_end(torch.zeros(16_000, device=ELSEWHERE)).device == ELSEWHERE
-
-
-@pytest.mark.gpu
-@pytest.mark.parametrize(("recipe", "labels"), [("auto", "strong.tsv"), ("weak-attention", "weak.tsv")])
-def test_a_cuda_graph_trains_as_the_plain_step_does(corpus, tmp_path, monkeypatch, recipe, labels):
-    job, losses = planned(corpus, tmp_path, recipe, labels), []
-    for steps_before_capture in (3, 1000):
-        monkeypatch.setattr("sedcore.training.cuda_graph.STEPS_BEFORE_CAPTURE", steps_before_capture)
-        fit = first_fit(job, torch.device("cuda"))
-        losses.append([fit.train_epoch(30), fit.train_epoch(30)])
-    assert losses[0] == pytest.approx(losses[1], rel=0.05)
-    assert losses[0][1] < losses[0][0]

@@ -1,17 +1,11 @@
 """Detection through each interface, as whole processes."""
 
-import json
-import os
-import subprocess
 import sys
-import time
 from collections.abc import Iterator
-from datetime import datetime
 from functools import partial
 from pathlib import Path
 
-import httpx
-
+from benchmarks.speed.deployed import deployed_run, services
 from benchmarks.speed.timing import COMMAND, Inputs, Row, best_of, check, run, seconds_of, slower, span
 from sedcore.labels.read import read_labels
 from sedcore.metrics.evaluate import evaluate
@@ -71,33 +65,13 @@ def detect(inputs: Inputs) -> Iterator[Row]:
 
 
 def deployment(inputs: Inputs) -> Iterator[Row]:
-    """From the run's creation to its end, so the worker's wait and the run's start-up count."""
     model, audio, out = inputs.model, inputs.mix41 / "train/audio", inputs.out
-    home = {"PREFECT_HOME": str(out / "prefect")}
-    with subprocess.Popen(
-        [COMMAND, "up", "--port=0"], stdout=subprocess.PIPE, text=True, env=os.environ | home
-    ) as up:
-        assert up.stdout
-        api = httpx.Client(base_url=[up.stdout.readline() for _ in range(4)][1].partition("=")[2].strip())
-        known = api.get("/deployments/name/detect/default").json()["id"]
-        time.sleep(5)
+    with services(out / "prefect") as (api, _):
         for work, given in [("one clip", min(audio.iterdir())), ("3,000 clips", audio)]:
-            parameters = {"model": str(model), "audio": str(given), "out": str(out / "deployed.tsv")}
-            started = api.post(
-                f"/deployments/{known}/create_flow_run", json={"parameters": parameters}
-            ).json()
-            while not (ended := api.get(f"/flow_runs/{started['id']}").json())["end_time"]:
-                time.sleep(1)
-            check(ended["state_type"] == "COMPLETED", json.dumps(ended["state"]))
-            own = (
-                datetime.fromisoformat(ended["end_time"]) - datetime.fromisoformat(ended["created"])
-            ).total_seconds()
+            own = seconds_of(
+                partial(deployed_run, api, "detect", model=model, audio=given, out=out / "deployed.tsv")
+            )
             direct = seconds_of(partial(run, COMMAND, "detect", model, given, "--out", out / "command.tsv"))
             _agree(out / "command.tsv", out / "deployed.tsv")
-            yield Row(
-                f"a run of `detect/default` on {work}",
-                span(own),
-                f"`detect`: {span(direct)}",
-                f"{own - direct:+.1f} s",
-            )
-        up.terminate()
+            work = f"a run of `detect/default` on {work}"
+            yield Row(work, span(own), f"`detect`: {span(direct)}", f"{own - direct:+.1f} s")

@@ -4,17 +4,19 @@ The model and the audio are those that release 0.1 left as samples of its format
 """
 
 import os
-import re
 import statistics
-import subprocess
+import sys
 import time
 from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import psutil
 import soundfile
 
+from benchmarks.speed.deployed import deployed_run, services
 from benchmarks.speed.timing import (
     COMMAND,
     Inputs,
@@ -83,46 +85,47 @@ def many_clips(inputs: Inputs) -> Iterator[Row]:
     yield slower("100 more clips in that inbox", added, alone, "in a new one", 1.5)
 
 
+class _DeployedInbox(NamedTuple):
+    inputs: Inputs
+    folder: Path
+    api: str
+    up: psutil.Process
+
+    def run(self, number: int) -> tuple[float, float]:
+        """Add clips and detect in them. Gives the run's seconds, and then the services' megabytes."""
+        audio = self.folder / "in"
+        _add_clips(self.inputs, audio, range(number * CLIPS_A_RUN, (number + 1) * CLIPS_A_RUN))
+        model, out = self.inputs.data.parent / "formats/1/model", self.folder / "events.tsv"
+        seconds = seconds_of(
+            partial(
+                deployed_run, self.api, "detect", model=model, audio=audio, out=out, inbox=True, workers=1
+            )
+        )
+        megabytes = sum(service.memory_info().rss for service in [self.up, *self.up.children()]) / 1e6
+        print(f"{self.folder.name} run {number + 1}: {seconds:.1f} s, {megabytes:.0f} MB", file=sys.stderr)
+        return seconds, megabytes
+
+
+@contextmanager
+def _deployed_inbox(inputs: Inputs, name: str) -> Iterator[_DeployedInbox]:
+    with services(inputs.out / name / "history") as (api, up):
+        yield _DeployedInbox(inputs, inputs.out / name, api, up)
+
+
 def many_runs(inputs: Inputs) -> Iterator[Row]:
-    environment = os.environ | {"PREFECT_HOME": str(inputs.out / "history")}
-    with psutil.Popen([COMMAND, "up", "--port=0"], stdout=subprocess.PIPE, text=True, env=environment) as up:
-        try:
-            (api,) = re.findall(r"PREFECT_API_URL=(\S+)", "".join(up.stdout.readline() for _ in range(4)))
-            measures = []
-            for number in range(RUNS):
-                _add_clips(inputs, inputs.out / "in", range(number * CLIPS_A_RUN, (number + 1) * CLIPS_A_RUN))
-                seconds = seconds_of(partial(_deployed_inbox, inputs, api))
-                services = [up, *up.children()]
-                measures.append((seconds, sum(service.memory_info().rss for service in services) / 1e6))
-        finally:
-            up.terminate()
+    """The last runs take turns with a new installation's, since a machine's speed drifts in an hour."""
+    with _deployed_inbox(inputs, "old") as old:
+        earlier = [old.run(number) for number in range(RUNS - COMPARED_RUNS)]
+        with _deployed_inbox(inputs, "new") as new:
+            pairs = [(old.run(len(earlier) + number), new.run(number)) for number in range(COMPARED_RUNS)]
     # The first runs make the services load what they need.
-    early, late = (
-        list(map(statistics.median, zip(*part, strict=True)))
-        for part in (measures[COMPARED_RUNS : 2 * COMPARED_RUNS], measures[-COMPARED_RUNS:])
+    (_, early_memory), (late, late_memory), (fresh, _) = (
+        map(statistics.median, zip(*part, strict=True))
+        for part in (earlier[COMPARED_RUNS : 2 * COMPARED_RUNS], *zip(*pairs, strict=True))
     )
-    rows = (inputs.out / "events.tsv").read_text().splitlines()[1:]
+    rows = (old.folder / "events.tsv").read_text().splitlines()[1:]
     check(len({row.split("\t")[0] for row in rows}) == RUNS * CLIPS_A_RUN, "the inbox's files")
-    yield slower("a run of an inbox, among the last 20 of 200", late[0], early[0], "runs 21 to 40", 1.1)
-    memory = f"{late[1]:.0f} MB", f"{early[1]:.0f} MB", f"{late[1] / early[1]:.2f}×", "≤ 1.1"
-    yield Row("the services' memory then", *memory, late[1] <= 1.1 * early[1])
-
-
-def _deployed_inbox(inputs: Inputs, api: str) -> None:
-    from prefect.client.base import PrefectHttpxSyncClient
-
-    places = {
-        "model": inputs.data.parent / "formats/1/model",
-        "audio": inputs.out / "in",
-        "out": inputs.out / "events.tsv",
-    }
-    parameters = {name: str(path) for name, path in places.items()} | {"inbox": True, "workers": 1}
-    with PrefectHttpxSyncClient(base_url=api, timeout=60) as client:
-        deployment = client.get("/deployments/name/detect/default").json()["id"]
-        flow_run = client.post(
-            f"/deployments/{deployment}/create_flow_run", json={"parameters": parameters}
-        ).json()
-        while (state := flow_run["state_type"]) in ("SCHEDULED", "PENDING", "RUNNING"):
-            time.sleep(0.3)
-            flow_run = client.get(f"/flow_runs/{flow_run['id']}").json()
-    check(state == "COMPLETED", f"a run ended as {state}")
+    yield slower("a run of an inbox, among the last 20 of 200", late, fresh, "a new installation's", 1.1)
+    memory = f"{late_memory:.0f} MB", f"runs 21 to 40: {early_memory:.0f} MB"
+    growth = late_memory / early_memory
+    yield Row("the services' memory then", *memory, f"{growth:.2f}×", "≤ 1.1", growth <= 1.1)

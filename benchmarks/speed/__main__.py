@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from benchmarks.speed import detection, field, flows, gpu, kernels, page, scale
+from benchmarks.speed import detection, field, flows, gpu, kernels, page, release, scale, survey
 from benchmarks.speed.timing import Inputs
 
 PARTS = {
@@ -19,8 +19,14 @@ PARTS = {
         kernels.clustering,
         kernels.scores,
         flows.learning,
+        release.train_release,
+        release.start_up,
+        release.detect_release,
         detection.detect,
+        detection.long_file,
+        detection.int8,
         detection.deployment,
+        survey.survey,
         page.page,
         field.viewer,
         field.summary,
@@ -43,7 +49,7 @@ PARTS = {
 def main(parts: tuple[str, ...], corpora: Path, data: Path, models: Path) -> None:
     """Run PARTS, or all of them, on an otherwise idle machine. It needs the scaper extra and 8 GB of disk.
 
-    Parts that detect need the parts mix41-sequence and ctc-cluster of benchmarks.quality.
+    clustering, page and gpu need the parts mix41-sequence and ctc-cluster of benchmarks.quality.
     """
     models.mkdir(parents=True, exist_ok=True)
     out = Path(tempfile.mkdtemp(dir=models)).absolute()

@@ -75,7 +75,7 @@ def mixing(inputs: Inputs) -> Iterator[Row]:
         _mix(inputs, "flow", 2, "cold")[0],
     )
     yield faster(
-        "mix and extract log-mels for 12,000 clips, with start-up", ours, peer, "scaper and librosa", 4
+        "mix and extract log-mels for 12,000 clips, with start-up", ours, peer, "scaper and librosa", 6
     )
 
 

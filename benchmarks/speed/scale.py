@@ -37,7 +37,7 @@ def _add_clips(inputs: Inputs, folder: Path, numbers: range) -> None:
     """Links to a few short files, so old that an inbox does not wait for them."""
     if not (sources := inputs.out / "short").exists():
         sources.mkdir()
-        for clip in (inputs.data.parent / "formats/1/audio").glob("*.flac"):
+        for clip in (inputs.samples / "audio").glob("*.flac"):
             for number, samples in enumerate(
                 soundfile.blocks(clip, CLIP_SECONDS * soundfile.info(clip).samplerate)
             ):
@@ -55,7 +55,7 @@ def _detect(inputs: Inputs, folder: Path, out: str, *options: str) -> list[objec
     return [
         COMMAND,
         "detect",
-        inputs.data.parent / "formats/1/model",
+        inputs.samples / "model",
         folder,
         "--out",
         inputs.out / out,
@@ -95,7 +95,7 @@ class _DeployedInbox(NamedTuple):
         """Add clips and detect in them. Gives the run's seconds, and then the services' megabytes."""
         audio = self.folder / "in"
         _add_clips(self.inputs, audio, range(number * CLIPS_A_RUN, (number + 1) * CLIPS_A_RUN))
-        model, out = self.inputs.data.parent / "formats/1/model", self.folder / "events.tsv"
+        model, out = self.inputs.samples / "model", self.folder / "events.tsv"
         seconds = seconds_of(
             partial(
                 deployed_run, self.api, "detect", model=model, audio=audio, out=out, inbox=True, workers=1

@@ -18,7 +18,7 @@ COMMAND = str(Path(sys.executable).with_name("seqsed"))
 
 @dataclass(frozen=True)
 class Inputs:
-    """`models` holds what `benchmarks.quality` trained on mix41."""
+    """`models` holds what `benchmarks.quality` trained on mix41, and keeps what these parts train."""
 
     corpora: Path
     data: Path
@@ -29,9 +29,17 @@ class Inputs:
     def mix41(self) -> Path:
         return self.corpora / "mix41"
 
+    def corpus(self, name: str) -> Path:
+        return next(folder / name for folder in (self.data, self.corpora) if (folder / name).is_dir())
+
     @property
     def model(self) -> Path:
         return self.models / "mix41-sequence"
+
+    @property
+    def samples(self) -> Path:
+        """What release 0.1 left as samples of its formats: a full-size model, and four clips."""
+        return self.data.parent / "formats/1"
 
     @property
     def banks(self) -> tuple[Path, Path]:

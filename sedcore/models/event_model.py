@@ -1,6 +1,7 @@
 """What turns audio into events, whichever library runs the network. Nothing here needs torch."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -38,6 +39,10 @@ class EventModel:
 
     def decoded(self, clips: Iterable[Features], with_scores: bool) -> Iterator[DecodedClip]:
         raise NotImplementedError
+
+    def side_by_side(self) -> AbstractContextManager[int]:
+        """Gives the number of threads that should each `detect` within the block."""
+        return nullcontext(1)
 
     def detect(
         self, clips: Iterable[Features], *, with_scores: bool = False

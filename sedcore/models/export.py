@@ -4,7 +4,7 @@ import base64
 import json
 import logging
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,8 +16,10 @@ from sedcore.base.extras import import_extra
 from sedcore.base.outputs import Guard
 from sedcore.models.decoding.semi_markov import packed_scores
 from sedcore.models.model import Model
+from sedcore.models.quantisation import quantised
 
 EXAMPLE_FRAMES = 200
+LARGEST_WEIGHT = 2**26
 
 
 class _Step(nn.Module):
@@ -29,10 +31,12 @@ class _Step(nn.Module):
         return self.step(values)
 
 
-def export_onnx(model: Model, path: Path, guard: Guard) -> None:
+def export_onnx(model: Model, path: Path, guard: Guard, int8_audio: Sequence[Path] = ()) -> None:
     """The graph maps `waveform`, shape (clips, samples), to `scores`, shape (clips, frames, classes).
 
-    Its metadata holds the card, and its two halves, since detection fills silence and cuts windows between.
+    Its metadata holds the card, the filters and the network alone, since detection fills silence and cuts
+    windows before the network.
+    With `int8_audio`, the network computes in integers, over the ranges that it reaches in those recordings.
     """
     guard.check(path)
     recipe = model.card.recipe
@@ -58,6 +62,8 @@ def export_onnx(model: Model, path: Path, guard: Guard) -> None:
     network = _graph(
         _Step(model, scores), features(waveform)[0], "rows", ["rows_of_decibels", "scores", "packed"]
     )
+    if int8_audio:
+        network = quantised(network, model, int8_audio)
     apart = compose.add_prefix(front_end, "front_end/", rename_inputs=False, rename_outputs=False)
     graph = compose.merge_models(apart, network, [("decibels", "rows_of_decibels")], outputs=["scores"])
     card = model.card.model_dump(mode="json")
@@ -68,7 +74,7 @@ def export_onnx(model: Model, path: Path, guard: Guard) -> None:
         "frame_seconds": model.clock.frame_seconds,
         "card": card,
         "durations": model.decoder.get_buffer("durations").tolist(),
-        "front_end": base64.b64encode(front_end.SerializeToString()).decode(),
+        "filters": {name: values.tolist() for name, values in model.front_end.named_buffers()},
         "network": base64.b64encode(network.SerializeToString()).decode(),
     }
     for key, value in about.items():
@@ -90,6 +96,10 @@ def _graph(step: _Step, example: Tensor, length: str, names: list[str]) -> Any:
             verbose=False,
         )
     assert program is not None
+    # Weights must be constants, with batch norm folded in, to be quantised.
+    import_extra("onnxscript.optimizer", "onnx").optimize(
+        program.model, input_size_limit=LARGEST_WEIGHT, output_size_limit=LARGEST_WEIGHT
+    )
     graph = program.model_proto
     for node in graph.graph.node:
         # Stack traces, with paths of this machine.

@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any, cast
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from sedcore.base.errors import InputError, library_errors
 from sedcore.base.extras import import_extra
 from sedcore.base.settings import parse_stored
-from sedcore.features.excerpts import overlapping
 from sedcore.features.silence import silence_filled
 from sedcore.models.card import FORMAT_VERSION, ModelCard, with_changes
 from sedcore.models.decoding.events import Evidence, FrameScores, decode_events
@@ -20,7 +20,7 @@ from sedcore.models.event_model import DecodedClip, EventModel, Features
 from sedcore.models.networks.windows import window_batches
 
 # Small batches keep memory low, and cost a CPU no time.
-BATCH_WINDOWS, BLOCK_ROWS = 2, 1024
+BATCH_WINDOWS, BLOCK_ROWS = 2, 256
 
 
 def _session(graph: bytes, *, is_run: bool = True) -> Any:
@@ -38,7 +38,7 @@ class ExportedModel(EventModel):
     def __init__(self, path: Path, changes: Sequence[str] = ()) -> None:
         with library_errors(path, "an exported model"):
             about = _session(path.read_bytes(), is_run=False).get_modelmeta().custom_metadata_map
-            if "card" not in about:
+            if "filters" not in about:
                 raise InputError(f"{path}: holds no model card; export the model again with this seqsed")
             super().__init__(
                 with_changes(
@@ -46,23 +46,26 @@ class ExportedModel(EventModel):
                 )
             )
             self._durations = np.array(json.loads(about["durations"]), np.float32)
-            self._front_end, self._network = (
-                _session(base64.b64decode(about[half])) for half in ("front_end", "network")
-            )
+            self._filters = {
+                name: np.array(own, np.float32) for name, own in json.loads(about["filters"]).items()
+            }
+            self._network = _session(base64.b64decode(about["network"]))
 
     def features(self, samples: np.ndarray) -> Features:
         settings = self.card.recipe.features
-        margin = settings.hop * (settings.fft_size // settings.hop + 1)
-        blocks = [
-            self._front_end.run(None, {"waveform": part[None]})[0][0, place.core(settings.hop)].astype(
-                np.float16
-            )
-            for part, place in overlapping([samples], BLOCK_ROWS * settings.hop, margin)
+        frames = sliding_window_view(np.pad(samples, settings.fft_size // 2), settings.fft_size)[
+            :: settings.hop
         ]
-        rows = silence_filled(
-            np.concatenate(blocks), samples, settings.hop, settings.window_samples, settings
-        )
+        blocks = np.array_split(frames, 1 + len(frames) // BLOCK_ROWS)
+        rows = np.concatenate(list(map(self._decibels, blocks)))
+        rows = silence_filled(rows, samples, settings.hop, settings.window_samples, settings)
         return Features(rows, len(samples) / settings.sample_rate)
+
+    def _decibels(self, frames: np.ndarray) -> np.ndarray:
+        """As `LogMel` gives them. ONNX Runtime's Fourier transform takes longer than the network."""
+        spectrum = np.fft.rfft(frames * self._filters["window"])
+        power = (spectrum.real**2 + spectrum.imag**2) @ self._filters["mel"]
+        return (10 * np.log10(power.clip(min=self.card.recipe.features.min_power))).astype(np.float16)
 
     def decoded(self, clips: Iterable[Features], with_scores: bool) -> Iterator[DecodedClip]:
         settings = cast(SearchSettings, self.card.recipe.decoder)

@@ -14,7 +14,7 @@ import torch
 from torch import Tensor, nn
 
 from sedcore.audio.probe import Clip
-from sedcore.base.devices import pick_device
+from sedcore.base.devices import cpu_threads, pick_device
 from sedcore.base.errors import InputError
 from sedcore.base.files import claim_folder, digest_of, json_bytes, write_bytes
 from sedcore.base.outputs import Guard
@@ -34,6 +34,8 @@ from sedcore.models.networks.base import FrameOutput, build_network
 from sedcore.models.networks.inference import frame_outputs
 
 BATCH_CLIPS, BATCH_ROWS = 16, 80_000
+# More would only queue for the interpreter.
+MOST_THREADS = 8
 
 
 class Model(EventModel, nn.Module):
@@ -116,6 +118,14 @@ class Model(EventModel, nn.Module):
             yield
         finally:
             self._is_precise = False
+
+    @contextmanager
+    def side_by_side(self) -> Iterator[int]:
+        """A batch for each core: torch's own threads share only the convolutions, and wait for each other."""
+        # An encoder is large enough to share, and its library is not safe in threads.
+        threads = 1 if self.card.recipe.encoder else min(torch.get_num_threads(), MOST_THREADS)
+        with cpu_threads(torch.get_num_threads() // threads):
+            yield threads
 
     def features(self, samples: np.ndarray) -> Features:
         embeddings = self.encoder.rows(samples) if self.encoder else None

@@ -2,8 +2,11 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -17,15 +20,37 @@ from sedcore.models.drift import DetectionResult, spectrum_of
 from sedcore.models.event_model import EventModel, Features
 from sedcore.models.fitness import vetted
 from sedcore.models.networks.settings import OutputLayout
-from sedcore.models.streaming import EventStream, Excerpts
+from sedcore.models.streaming import EventStream, Excerpt
 
 if TYPE_CHECKING:
     from sedcore.models.model import Model
 
 type OnScores = Callable[[str, np.ndarray, float], None]
+type Recordings = Iterable[tuple[str, EventStream, Iterable[Excerpt]]]
+
+# A thread's batch ends at whichever comes first.
+BATCH_FRAMES, BATCH_EXCERPTS = 1200, 64
 
 
-def _stored_excerpts(stream: EventStream, whole: Features) -> Excerpts:
+class _Piece(NamedTuple):
+    name: str
+    stream: EventStream
+    excerpt: Excerpt
+
+
+class _Heard(NamedTuple):
+    """What one excerpt gave. It holds none of the audio."""
+
+    name: str
+    stream: EventStream
+    place: Place
+    seconds: float
+    spectrum: list[float]
+    found: ClipLabels
+    scores: np.ndarray | None
+
+
+def _stored_excerpts(stream: EventStream, whole: Features) -> Iterator[Excerpt]:
     stride, row_seconds = (
         stream.model.network_settings.stride,
         stream.model.card.recipe.features.clock.frame_seconds,
@@ -34,52 +59,78 @@ def _stored_excerpts(stream: EventStream, whole: Features) -> Excerpts:
         embeddings = None if whole.embeddings is None else whole.embeddings[int(place.start) // stride :]
         place = place.scaled(row_seconds)
         length = whole.seconds - place.start if place.is_last else len(part) * row_seconds
-        yield Features(part, length, embeddings), place
+        yield Excerpt(partial(Features, part, length, embeddings), place, length)
+
+
+def _pieces(recordings: Recordings, faults: deque[tuple[str, InputError]]) -> Iterator[_Piece]:
+    for name, stream, excerpts in recordings:
+        try:
+            yield from (_Piece(name, stream, excerpt) for excerpt in excerpts)
+        except InputError as error:
+            faults.append((name, error))
+
+
+def _batches(pieces: Iterator[_Piece], seconds: float) -> Iterator[list[_Piece]]:
+    batch, held = list[_Piece](), 0.0
+    for piece in pieces:
+        batch.append(piece)
+        held += piece.excerpt.seconds
+        if held >= seconds or len(batch) == BATCH_EXCERPTS:
+            yield batch
+            batch, held = [], 0.0
+    if batch:
+        yield batch
+
+
+def _hear(model: EventModel, with_scores: bool, batch: Sequence[_Piece]) -> list[_Heard]:
+    clips = [piece.excerpt.features() for piece in batch]
+    detections = model.detect(clips, with_scores=with_scores)
+    return [
+        # A small array kept between large ones that are freed would fragment the heap, hour after hour.
+        _Heard(name, stream, excerpt.place, clip.seconds, spectrum_of(clip.decibels).tolist(), *detection)
+        for (name, stream, excerpt), clip, detection in zip(batch, clips, detections, strict=True)
+    ]
+
+
+def _heard(model: EventModel, pieces: Iterator[_Piece], with_scores: bool) -> Iterator[_Heard]:
+    """In order. This thread reads the audio while others detect."""
+    batches, context = _batches(pieces, BATCH_FRAMES * model.clock.frame_seconds), copy_context()
+
+    def hear(batch: Sequence[_Piece]) -> list[_Heard]:
+        return context.copy().run(_hear, model, with_scores, batch)
+
+    with model.side_by_side() as threads, ThreadPoolExecutor(threads) as pool:
+        for results in pool.map(hear, batches, buffersize=threads + 1):
+            yield from results
 
 
 def detect_recordings(
-    model: EventModel,
-    recordings: Iterable[tuple[str, EventStream, Excerpts]],
-    on_scores: OnScores | None = None,
+    model: EventModel, recordings: Recordings, on_scores: OnScores | None = None
 ) -> Iterator[tuple[str, DetectionResult | InputError]]:
     """The detection result of each named recording, or why it cannot be read.
 
     `on_scores` gets each recording's name, frame scores and length.
     """
-    faults: deque[tuple[str, InputError]] = deque()
-    waiting: deque[tuple[str, EventStream, Place, float, np.ndarray]] = deque()
-
-    def feed() -> Iterator[Features]:
-        for name, stream, excerpts in recordings:
-            try:
-                for features, place in excerpts:
-                    spectrum = spectrum_of(features.decibels)
-                    waiting.append((name, stream, place, features.seconds, spectrum))
-                    yield features
-            except InputError as error:
-                faults.append((name, error))
-
-    events: list[Event] = []
-    spectra: list[list[float]] = []
-    scores: list[np.ndarray] = []
-    for found, frame_scores in model.detect(feed(), with_scores=on_scores is not None):
-        name, stream, place, seconds, spectrum = waiting.popleft()
+    faults = deque[tuple[str, InputError]]()
+    events, spectra, scores = list[Event](), list[list[float]](), list[np.ndarray]()
+    for heard in _heard(model, _pieces(recordings, faults), on_scores is not None):
+        place, found = heard.place, heard.found
         if not place.core_start:
             events, spectra, scores = [], [], []
-        events += stream.join(place, found)
-        # A small array kept between large ones that are freed would fragment the heap, hour after hour.
-        spectra.append(spectrum.tolist())
-        if frame_scores is not None:
-            scores.append(frame_scores[place.core(model.clock.frame_seconds)])
+        events += heard.stream.join(place, found)
+        spectra.append(heard.spectrum)
+        if heard.scores is not None:
+            scores.append(heard.scores[place.core(model.clock.frame_seconds)])
         if place.is_last:
+            seconds = place.start + heard.seconds
             if on_scores:
-                on_scores(name, np.concatenate(scores), place.start + seconds)
+                on_scores(heard.name, np.concatenate(scores), seconds)
             if place.core_start:
                 events.sort(key=lambda event: event[:3])
                 # A CTC model's spikes have no times to join them by.
                 spikes = tuple(event.label for event in events if model.card.layout is OutputLayout.CTC)
                 found = ClipLabels(LabelKind.TIMED, tuple(events), spikes)
-            yield name, DetectionResult(found, place.start + seconds, np.mean(spectra, 0).tolist())
+            yield heard.name, DetectionResult(found, seconds, np.mean(spectra, 0).tolist())
         while faults:
             yield faults.popleft()
     yield from faults

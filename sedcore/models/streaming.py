@@ -1,6 +1,9 @@
 """The streaming detector: samples go in, in pieces of any size, and finished events come out."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from itertools import starmap
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,7 +20,13 @@ FEWEST_LATENCY_FRAMES = 8
 # An excerpt holds at most this many of the network's windows' lengths.
 LIVE_WINDOWS = 1.25
 
-type Excerpts = Iterable[tuple[Features, Place]]
+
+class Excerpt(NamedTuple):
+    """`features` computes them, so that another thread can. `place` is in seconds."""
+
+    features: Callable[[], Features]
+    place: Place
+    seconds: float
 
 
 class EventStream:
@@ -63,21 +72,19 @@ class EventStream:
 
     def _events(self, excerpts: Iterable[tuple[np.ndarray, Place]]) -> list[Event]:
         events = []
-        for features, place in self._with_features(excerpts):
-            ((found, _),) = self.model.detect([features])
-            events += self.join(place, found)
+        for excerpt in starmap(self._excerpt, excerpts):
+            ((found, _),) = self.model.detect([excerpt.features()])
+            events += self.join(excerpt.place, found)
         return events
 
     # The two halves of `push`, for a caller that runs the model on many recordings' excerpts at once.
 
-    def excerpts(self, blocks: Iterable[np.ndarray]) -> Excerpts:
-        return self._with_features(self._excerpter.excerpts(blocks))
+    def excerpts(self, blocks: Iterable[np.ndarray]) -> Iterator[Excerpt]:
+        return starmap(self._excerpt, self._excerpter.excerpts(blocks))
 
     def join(self, place: Place, found: ClipLabels) -> list[Event]:
         return self._joiner.add(place, found)
 
-    def _with_features(
-        self, excerpts: Iterable[tuple[np.ndarray, Place]]
-    ) -> Iterator[tuple[Features, Place]]:
-        for samples, place in excerpts:
-            yield self.model.features(samples), place.scaled(1 / self.model.clock.sample_rate)
+    def _excerpt(self, samples: np.ndarray, place: Place) -> Excerpt:
+        rate = self.model.clock.sample_rate
+        return Excerpt(partial(self.model.features, samples), place.scaled(1 / rate), len(samples) / rate)

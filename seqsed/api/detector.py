@@ -191,10 +191,13 @@ class Detector:
         decibels = self._model.front_end.rows(samples)
         return detection_figure(decibels, result.table[ARRAY_NAME], start, len(samples) / rate)
 
-    def export(self, path: StrPath, *, overwrite: bool = False) -> None:
+    def export(self, path: StrPath, *, int8: StrPath | None = None, overwrite: bool = False) -> None:
         """Write an ONNX graph from `waveform`, shape (clips, samples), to `scores`, (clips, frames, classes).
+
+        Args:
+            int8: Recordings that hold every class. The network is scaled to them, in 8-bit integers.
 
         Example:
             >>> model.export("model.onnx")
         """
-        perform(export, model=self._saved, out=path, overwrite=overwrite)
+        perform(export, model=self._saved, out=path, int8=int8, overwrite=overwrite)

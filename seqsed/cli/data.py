@@ -50,6 +50,7 @@ def convert(**given: Any) -> None:
 
 @click.command()
 @o.takes(o.argument("model"), o.required_path("out", "FILE", "The ONNX file to write."), o.overwrite)
+@o.path("int8", "AUDIO")
 def export(**given: Any) -> None:
     """Write a model as one ONNX file, for the small runtime and other programs."""
     here("export", given)

@@ -8,7 +8,7 @@ import click
 
 from sedcore.base.errors import InputError, SeqsedError
 from seqsed.cli import data, detecting, field, live, pages, research, service, training
-from seqsed.environment import set_defaults
+from seqsed.environment import collect_garbage_less, set_defaults
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
@@ -28,6 +28,7 @@ for module in (training, detecting, live, pages, field, data, research, service)
 
 def main() -> None:
     set_defaults()
+    collect_garbage_less()
     # Files and pipes get UTF-8 under any locale. A terminal keeps its encoding, which may lack some letters.
     for stream in (sys.stdout, sys.stderr):
         encoding = None if stream.isatty() else "utf-8"

@@ -1,5 +1,6 @@
 """The environment of everything that seqsed starts. Prefect and OpenMP read theirs once, on import."""
 
+import gc
 import os
 from pathlib import Path
 
@@ -19,11 +20,17 @@ FOR_COMMANDS = {
     # Half a minute outlasts a server's restart. A run that has lost its server waits this long four times.
     "PREFECT_CLIENT_MAX_RETRIES": "3",
 }
+YOUNG_OBJECTS = 20_000
 
 
 def set_defaults(*, for_command: bool = False) -> None:
     for name, value in (NO_USAGE_REPORTS | POLITE_THREADS | (FOR_COMMANDS if for_command else {})).items():
         os.environ.setdefault(name, value)
+
+
+def collect_garbage_less() -> None:
+    """By default, a fifth of importing torch or Prefect goes to searching their objects for cycles."""
+    gc.set_threshold(YOUNG_OBJECTS)
 
 
 def history_folder() -> Path:

@@ -30,7 +30,7 @@ def preload(modules: Sequence[str]) -> None:
     if modules and START_METHOD == "forkserver":
         from multiprocessing import forkserver
 
-        multiprocessing.set_forkserver_preload(["prefect_dask", "distributed.dashboard.worker", *modules])
+        multiprocessing.set_forkserver_preload([*modules, "prefect_dask", "distributed.dashboard.worker"])
         before = dict(os.environ)
         os.environ.update(ENVIRONMENT)
         forkserver.ensure_running()

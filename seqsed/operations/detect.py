@@ -153,6 +153,9 @@ def run(plan: Plan, executor: Executor, observer: Observer) -> Result:
     request, batch, recordings = plan.request, plan.batch, plan.recordings
     for warning in plan.selection.warnings:
         observer.warn(warning)
+    if not recordings:
+        # A store cannot tell an empty folder from a mistyped one.
+        observer.warn(f"{', '.join(map(str, request.roots))}: holds no audio; if it should, check the name")
     with executor.turn(request.out), observer.step("Detect") as step, (index := batch.index()).errors():
         pending = recordings if request.scores else batch.pending(recordings, index)
         if pending:

@@ -13,6 +13,7 @@ HELP = {
     "format": "By the ending if not given, else tsv. The last four write a file for each recording.",
     "from_model": "A model to fine-tune. It keeps its classes, and gains any new ones.",
     "inbox": "Do each file once, when it is complete, and keep earlier rows.",
+    "int8": "Compute in 8-bit integers, scaled to these recordings. They should hold every class.",
     "label_column": "The column or tier that holds the labels.",
     "label_kind": "What a label file without a header holds.",
     "labels": "A file or folder of strong (timed) or weak labels; several may mix kinds.",

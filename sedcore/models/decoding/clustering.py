@@ -1,5 +1,6 @@
 """CTC spikes say what, and two clusters of frames say when (Hou, Kong, Li and Plumbley, ICASSP 2019)."""
 
+import threading
 import warnings
 from collections.abc import Sequence
 
@@ -16,6 +17,8 @@ from sedcore.models.decoding.spans import Decoded, Span, Spike, runs
 from sedcore.models.networks.base import FrameOutput
 
 THREAD_POOLS = ThreadpoolController()
+# Its limits and the warning filters belong to the whole process.
+DECODING = threading.Lock()
 
 
 def greedy_spikes(probabilities: np.ndarray) -> list[Spike]:
@@ -84,6 +87,7 @@ class ClusterDecoder(Decoder[ClusterSettings]):
     def decode(self, output: FrameOutput) -> list[Decoded]:
         # One clip is too little work to share between threads, or to be worth checking again.
         with (
+            DECODING,
             THREAD_POOLS.limit(limits=1),
             sklearn.config_context(assume_finite=True, skip_parameter_validation=True),
             warnings.catch_warnings(action="ignore", category=ConvergenceWarning),

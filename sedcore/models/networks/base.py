@@ -47,14 +47,16 @@ def _noise_floor(features: Tensor, settings: Normalisation) -> Tensor:
     return sample.kthvalue(rank, 1, keepdim=True).values
 
 
-def against_floor(features: Tensor, settings: Normalisation) -> Tensor:
+def against_floor(features: Tensor, settings: Normalisation, *, bands_first: bool = False) -> Tensor:
     """Two planes that ignore a clip's level: the rise over each band's floor, and the spectrum itself.
 
-    The result has shape (clips, 2, frames, bands), stored channels last.
+    The result has shape (clips, 2, frames, bands), or (clips, 2, bands, frames), stored channels last.
     """
     # Digital silence would otherwise put the floor arbitrarily far down.
     features = torch.maximum(features, features.amax((1, 2), keepdim=True) - settings.dynamic_range_db)
     floor = _noise_floor(features, settings)
     rise = (features - floor) / settings.rise_unit_db
     spectrum = (features - floor.mean(2, keepdim=True)) / settings.spectrum_unit_db
-    return torch.stack([rise, spectrum], dim=-1).permute(0, 3, 1, 2)
+    return torch.stack([rise.mT, spectrum.mT] if bands_first else [rise, spectrum], dim=-1).permute(
+        0, 3, 1, 2
+    )

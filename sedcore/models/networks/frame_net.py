@@ -3,7 +3,6 @@
 import math
 from typing import NamedTuple
 
-import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -33,24 +32,37 @@ class Heads(NamedTuple):
         return (self.class_logits.softmax(-1) * sounding.unsqueeze(-1)).clamp(max=1)
 
 
-class _SpectralConvolution(nn.Conv2d):
-    """Its kernel is frames by bands, but its planes are bands by frames: long rows are quicker on a CPU."""
+class _Layer(nn.Sequential):
+    """Convolution, batch norm and ReLU, over planes that are bands by frames: long rows are quicker on a CPU.
+
+    A spectral layer's `kernel` and `stride` are given, and its weights saved, as frames by bands.
+    """
+
+    def __init__(
+        self,
+        inputs: int,
+        outputs: int,
+        kernel: tuple[int, int],
+        stride: tuple[int, int] = (1, 1),
+        dilation: int = 1,
+        *,
+        is_spectral: bool = False,
+    ) -> None:
+        padding = (kernel[0] // 2, kernel[1] // 2 * dilation)
+        convolution = nn.Conv2d(inputs, outputs, kernel, stride, padding, (1, dilation), bias=False)
+        super().__init__(convolution, nn.BatchNorm2d(outputs))
+        self._is_spectral = is_spectral
+        self._geometry = (stride[::-1], padding[::-1]) if is_spectral else (stride, padding, (1, dilation))
 
     def forward(self, planes: Tensor) -> Tensor:
-        return functional.conv2d(planes, self.weight.mT, None, self.stride[::-1], self.padding[::-1])
-
-
-def _layer(
-    inputs: int,
-    outputs: int,
-    kernel: tuple[int, int],
-    stride: tuple[int, int],
-    dilation: int = 1,
-    kind: type[nn.Conv2d] = nn.Conv2d,
-) -> nn.Module:
-    padding = (kernel[0] // 2, kernel[1] // 2 * dilation)
-    convolution = kind(inputs, outputs, kernel, stride, padding, (1, dilation), bias=False)
-    return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
+        convolution, norm = self
+        weight = convolution.weight.mT if self._is_spectral else convolution.weight
+        if norm.training:
+            return norm(functional.conv2d(planes, weight, None, *self._geometry)).relu_()
+        # Folded into the convolution, the norm costs no pass over the planes.
+        scale = norm.weight * (norm.running_var + norm.eps).rsqrt()
+        bias = norm.bias - scale * norm.running_mean
+        return functional.conv2d(planes, weight * scale[:, None, None, None], bias, *self._geometry).relu_()
 
 
 def _by_frame(planes: Tensor) -> Tensor:
@@ -64,9 +76,9 @@ class TemporalNetwork(Network):
     def add_top(self, settings: FrameNetSettings | ProbeSettings, inputs: int, outputs: int) -> None:
         self.dropout = settings.dropout
         # Frames are kept as images one row high: 2-D convolutions have the faster kernels, along rows.
-        self.project = _layer(inputs, settings.width, (1, 1), (1, 1))
+        self.project = _Layer(inputs, settings.width, (1, 1))
         self.temporal = nn.ModuleList(
-            _layer(settings.width, settings.width, (1, 3), (1, 1), dilation)
+            _Layer(settings.width, settings.width, (1, 3), dilation=dilation)
             for dilation in settings.dilations
         )
         self.output = nn.Linear(settings.width, outputs)
@@ -98,12 +110,12 @@ class FrameNet(TemporalNetwork):
             halves_time = 2**index < settings.stride
             kernel = (3 if halves_time or settings.dilations else 1, 3)
             stride = (2 if halves_time else 1, 2)
-            self.spectral.append(_layer(channels, width, kernel, stride, kind=_SpectralConvolution))
+            self.spectral.append(_Layer(channels, width, kernel, stride, is_spectral=True))
             channels, bands = width, math.ceil(bands / 2)
         self.add_top(settings, channels * bands, outputs)
 
     def forward(self, features: Tensor) -> FrameOutput:
-        planes = against_floor(features, self.normalisation).mT.contiguous(memory_format=torch.channels_last)
+        planes = against_floor(features, self.normalisation, bands_first=True)
         # From (clips, channels, bands, frames) to (clips, frames, bands * channels).
         return self.top(self.spectral(planes).permute(0, 3, 2, 1).flatten(2))
 

@@ -3,9 +3,11 @@
 import json
 import shutil
 import sys
+from functools import partial
 
 import numpy as np
 import pytest
+import torch
 from pydantic import BaseModel
 
 from sedcore.audio.read import read_audio
@@ -64,7 +66,7 @@ def test_no_constant_in_the_code_changes_a_saved_model(edited, samples, monkeypa
 
     before = output()
     # These are sizes of work, versions, and stand-ins for infinity.
-    exempt = ("BATCH_", "MEL_BLOCK", "FORMAT_VERSION", "IMPOSSIBLE", "NEVER")
+    exempt = ("BATCH_", "MEL_BLOCK", "MOST_THREADS", "FORMAT_VERSION", "IMPOSSIBLE", "NEVER")
     for module_name, module in list(sys.modules.items()):
         if module_name.startswith(("sedcore.features.", "sedcore.models.")):
             for name, value in list(vars(module).items()):
@@ -169,3 +171,19 @@ def test_a_card_that_is_not_whole_or_not_of_its_weights_is_refused(released, edi
         (tmp_path / "card.json").write_text(json.dumps(card))
         with pytest.raises(InputError, match=message):
             Model.load(tmp_path)
+
+
+def test_folded_batch_norm_gives_what_torchs_own_does(edited, samples):
+    model = edited()
+    clips = [model.features(samples[: 5 * RATE])]
+    with model.in_full_precision():
+        folded = model.frame_outputs(clips).logits
+        for norm in (module for module in model.modules() if isinstance(module, torch.nn.BatchNorm2d)):
+            norm.training = True
+            norm.forward = partial(
+                torch.nn.functional.batch_norm,
+                **dict(norm.named_parameters()),
+                running_mean=norm.running_mean,
+                running_var=norm.running_var,
+            )
+        np.testing.assert_allclose(folded, model.frame_outputs(clips).logits, atol=1e-3)

@@ -12,7 +12,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sedcore.alignment.recordings import align_files
+from sedcore.audio.find import find_audio
 from sedcore.audio.probe import Clip
+from sedcore.base.devices import cpu_threads
 from sedcore.features.excerpts import overlapping
 from sedcore.features.extract import build_front_end, feature_blocks
 from sedcore.features.settings import FRONT_ENDS
@@ -26,6 +28,7 @@ from sedcore.models.decoding import lattice
 from sedcore.models.decoding.settings import SearchLimits
 from sedcore.models.joining import Stitcher
 from sedcore.models.model import Model
+from sedcore.models.recordings import detect_files
 from sedcore.training.losses.alignment import chain_posteriors
 from sedcore.training.parts import in_parts
 from seqsed.api import functions as api
@@ -115,6 +118,19 @@ def test_a_long_recording_scores_as_clips_do_to_its_end(tiny_model, corpus, long
     late = [{NAME: ClipLabels.timed(e for e in t[NAME].events if e.onset > 400)} for t in (reference, found)]
     assert min(f(reference, found, "event"), f(*late, "event")) > 0.8 * apart
     assert len(api.load(tiny_model).frame_scores(long / "audio" / NAME)) == model.clock.frame_count(603.337)
+
+
+def test_the_number_of_cores_changes_no_event_and_no_order(tiny_model, corpus, long, tmp_path):
+    (tmp_path / "bad.wav").write_text("not audio")
+    paths = find_audio(corpus / "test/audio") | find_audio(tmp_path) | find_audio(long / "audio")
+    model, results = Model.load(tiny_model), []
+    for threads in (1, 3):
+        with cpu_threads(threads):
+            results.append([pair for pair in detect_files(model, paths) if pair[0] != "bad.wav"])
+            assert torch.get_num_threads() == threads
+    assert results[0] == results[1] and list(dict(results[0])) == [
+        name for name in paths if name != "bad.wav"
+    ]
 
 
 def test_memory_does_not_grow_with_length(tiny_model, tmp_path):

@@ -21,6 +21,8 @@ from conftest import CHECKOUT, COMMAND, invoke
 
 import seqsed
 from sedcore.audio.feed import Block
+from sedcore.models.exported import ExportedModel
+from sedcore.models.model import Model
 from seqsed.operations.listen import _Clock
 
 RATE, COLUMNS = 16_000, ["onset", "offset", "event_label"]
@@ -44,6 +46,22 @@ def exported(released, tmp_path_factory):
     pytest.importorskip("onnxruntime", reason="ONNX Runtime has no build for this Python")
     seqsed.load(released / "model").export(path := tmp_path_factory.mktemp("small") / "model.onnx")
     return path
+
+
+def test_int8_finds_the_same_events_from_a_smaller_file(released, exported, tmp_path):
+    audio, quantised = released / "audio", tmp_path / "int8.onnx"
+    invoke("export", released / "model", "--out", quantised, "--int8", audio)
+    invoke("detect", quantised, audio, "--out", tmp_path / "found.tsv")
+    scores = seqsed.evaluate(released / "model-events.tsv", tmp_path / "found.tsv")
+    assert scores["event"]["micro"]["f"] == 1 and quantised.stat().st_size < exported.stat().st_size / 3
+
+
+def test_the_small_runtime_computes_the_same_features(released, exported, samples):
+    models, waveform = (ExportedModel(exported), Model.load(released / "model")), samples / np.float32(2**15)
+    for length in (1, 255, 256, len(samples)):
+        np.testing.assert_allclose(
+            *(model.features(waveform[:length]).decibels for model in models), atol=0.07
+        )
 
 
 def small(*arguments, **options):

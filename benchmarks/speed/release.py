@@ -83,9 +83,10 @@ def detect_release(inputs: Inputs) -> Iterator[Row]:
 
 
 def train_release(inputs: Inputs) -> Iterator[Row]:
+    commands: dict[str, list[object]] = {"ours": [COMMAND], "theirs": released(inputs)}
     for name, labels in TRAININGS.items():
         corpus, seconds, scores = inputs.corpus(name), [], []
-        for side, command in [("ours", [COMMAND]), ("theirs", released(inputs))]:
+        for side, command in commands.items():
             model, found = inputs.out / side / name, inputs.out / f"{side}-{name}.tsv"
             seconds.append(seconds_of(partial(_train, command, corpus, labels, model)))
             run(*command, "detect", model, corpus / "test/audio", "--out", found)

@@ -1,19 +1,21 @@
 """Forced alignment of audio files by a trained model."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from sedcore.audio.probe import probe_clips
+from sedcore.audio.probe import Clip, probe_clips
 from sedcore.audio.read import stream_audio
-from sedcore.base.errors import collected, refuse
+from sedcore.base.errors import InputError, refuse
 from sedcore.features.extract import feature_blocks
 from sedcore.features.front_ends import FrontEnd
 from sedcore.labels.checks import misfit
-from sedcore.labels.table import LabelKind, LabelTable
+from sedcore.labels.table import ClipLabels, LabelKind, LabelTable
 from sedcore.models.event_model import Features
 from sedcore.models.model import Model
+from sedcore.models.threads import map_batches
 
 
 def whole_features(model: Model, path: Path, seconds: float, channel: int | None = None) -> Features:
@@ -47,7 +49,7 @@ def align_files(
         name: given.reduced_to(LabelKind.BOUNDARIES) if given.kind is LabelKind.TIMED else given
         for name, given in labels.items()
     }
-    known, skipped, names = set(model.card.classes), list[str](), list[str]()
+    known, skipped = set(model.card.classes), list[str]()
     refuse(
         [
             f"{given.origin}: the model does not know the class '{label}'"
@@ -58,14 +60,25 @@ def align_files(
     clips = probe_clips({name: paths[name] for name in labels}, skipped)
     refuse([fault for c in clips if (fault := misfit(c.name, labels[c.name], c.seconds, model.clock))])
 
-    def features() -> Iterator[Features]:
-        for index, clip in enumerate(clips):
-            on_progress(index / len(clips))
-            with collected(skipped):
-                whole = whole_features(model, clip.path, clip.seconds, channel)
-                names.append(clip.name)
-                yield whole
+    aligned = {}
+    results = map_batches(model, partial(_align, model, labels, channel), clips, lambda clip: clip.seconds)
+    for done, (name, result) in enumerate(results, start=1):
+        if isinstance(result, InputError):
+            skipped.append(str(result))
+        else:
+            aligned[name] = result
+        on_progress(done / len(clips))
+    return dict(sorted(aligned.items(), key=lambda row: row[1].confidence or 0)), skipped
 
-    # A clip has always been named by the time that its labels are asked for.
-    aligned = list(model.align(features(), (labels[name] for name in names)))
-    return dict(sorted(zip(names, aligned, strict=True), key=lambda row: row[1].confidence or 0)), skipped
+
+def _align(
+    model: Model, labels: LabelTable, channel: int | None, clips: Sequence[Clip]
+) -> list[tuple[str, ClipLabels | InputError]]:
+    features, faults = {}, []
+    for clip in clips:
+        try:
+            features[clip.name] = whole_features(model, clip.path, clip.seconds, channel)
+        except InputError as error:
+            faults.append((clip.name, error))
+    aligned = model.align(features.values(), (labels[name] for name in features))
+    return [*zip(features, aligned, strict=True), *faults]

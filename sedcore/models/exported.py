@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any, cast
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from sedcore.base.errors import InputError, library_errors
 from sedcore.base.extras import import_extra
 from sedcore.base.settings import parse_stored
 from sedcore.features.silence import silence_filled
+from sedcore.features.spectra import power_spectra
 from sedcore.models.card import FORMAT_VERSION, ModelCard, with_changes
 from sedcore.models.decoding.events import Evidence, FrameScores, decode_events
 from sedcore.models.decoding.settings import SearchSettings
@@ -20,7 +20,7 @@ from sedcore.models.event_model import DecodedClip, EventModel, Features
 from sedcore.models.networks.windows import window_batches
 
 # Small batches keep memory low, and cost a CPU no time.
-BATCH_WINDOWS, BLOCK_ROWS = 2, 256
+BATCH_WINDOWS = 2
 
 
 def _session(graph: bytes, *, is_run: bool = True) -> Any:
@@ -53,19 +53,12 @@ class ExportedModel(EventModel):
 
     def features(self, samples: np.ndarray) -> Features:
         settings = self.card.recipe.features
-        frames = sliding_window_view(np.pad(samples, settings.fft_size // 2), settings.fft_size)[
-            :: settings.hop
-        ]
-        blocks = np.array_split(frames, 1 + len(frames) // BLOCK_ROWS)
-        rows = np.concatenate(list(map(self._decibels, blocks)))
+        # ONNX Runtime's Fourier transform would take longer than the network.
+        spectra = power_spectra(samples, self._filters["window"], settings.hop)
+        powers = ((block @ self._filters["mel"]).clip(min=settings.min_power) for block in spectra)
+        rows = np.concatenate([(10 * np.log10(power)).astype(np.float16) for power in powers])
         rows = silence_filled(rows, samples, settings.hop, settings.window_samples, settings)
         return Features(rows, len(samples) / settings.sample_rate)
-
-    def _decibels(self, frames: np.ndarray) -> np.ndarray:
-        """As `LogMel` gives them. ONNX Runtime's Fourier transform takes longer than the network."""
-        spectrum = np.fft.rfft(frames * self._filters["window"])
-        power = (spectrum.real**2 + spectrum.imag**2) @ self._filters["mel"]
-        return (10 * np.log10(power.clip(min=self.card.recipe.features.min_power))).astype(np.float16)
 
     def decoded(self, clips: Iterable[Features], with_scores: bool) -> Iterator[DecodedClip]:
         settings = cast(SearchSettings, self.card.recipe.decoder)

@@ -23,7 +23,6 @@ from sedcore.features.front_ends import FrontEnd
 from sedcore.features.pretrained import encoder_folder
 from sedcore.labels.table import ClipLabels
 from sedcore.models.card import CARD_FILE, ModelCard, read_card
-from sedcore.models.decoding.alignment import align_clip
 from sedcore.models.decoding.base import Decoder
 from sedcore.models.decoding.events import Evidence
 from sedcore.models.decoding.settings import DECODERS, DecoderSettings
@@ -163,6 +162,9 @@ class Model(EventModel, nn.Module):
 
     def align(self, clips: Iterable[Features], given: Iterable[ClipLabels]) -> Iterator[ClipLabels]:
         """Forced alignment: each clip's `given` labels with times, and a confidence that they are right."""
+        # It imports numba, which detection in a few clips does without.
+        from sedcore.models.decoding.alignment import align_clip
+
         for (evidence, seconds), labels in zip(self.evidence(clips), given, strict=False):
             alignment = align_clip(evidence, labels, self.card.classes)
             yield replace(self.labels(alignment.decoded, seconds), confidence=alignment.confidence)

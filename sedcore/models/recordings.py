@@ -2,8 +2,6 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextvars import copy_context
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -21,15 +19,13 @@ from sedcore.models.event_model import EventModel, Features
 from sedcore.models.fitness import vetted
 from sedcore.models.networks.settings import OutputLayout
 from sedcore.models.streaming import EventStream, Excerpt
+from sedcore.models.threads import map_batches
 
 if TYPE_CHECKING:
     from sedcore.models.model import Model
 
 type OnScores = Callable[[str, np.ndarray, float], None]
 type Recordings = Iterable[tuple[str, EventStream, Iterable[Excerpt]]]
-
-# A thread's batch ends at whichever comes first.
-BATCH_FRAMES, BATCH_EXCERPTS = 1200, 64
 
 
 class _Piece(NamedTuple):
@@ -70,18 +66,6 @@ def _pieces(recordings: Recordings, faults: deque[tuple[str, InputError]]) -> It
             faults.append((name, error))
 
 
-def _batches(pieces: Iterator[_Piece], seconds: float) -> Iterator[list[_Piece]]:
-    batch, held = list[_Piece](), 0.0
-    for piece in pieces:
-        batch.append(piece)
-        held += piece.excerpt.seconds
-        if held >= seconds or len(batch) == BATCH_EXCERPTS:
-            yield batch
-            batch, held = [], 0.0
-    if batch:
-        yield batch
-
-
 def _hear(model: EventModel, with_scores: bool, batch: Sequence[_Piece]) -> list[_Heard]:
     clips = [piece.excerpt.features() for piece in batch]
     detections = model.detect(clips, with_scores=with_scores)
@@ -90,18 +74,6 @@ def _hear(model: EventModel, with_scores: bool, batch: Sequence[_Piece]) -> list
         _Heard(name, stream, excerpt.place, clip.seconds, spectrum_of(clip.decibels).tolist(), *detection)
         for (name, stream, excerpt), clip, detection in zip(batch, clips, detections, strict=True)
     ]
-
-
-def _heard(model: EventModel, pieces: Iterator[_Piece], with_scores: bool) -> Iterator[_Heard]:
-    """In order. This thread reads the audio while others detect."""
-    batches, context = _batches(pieces, BATCH_FRAMES * model.clock.frame_seconds), copy_context()
-
-    def hear(batch: Sequence[_Piece]) -> list[_Heard]:
-        return context.copy().run(_hear, model, with_scores, batch)
-
-    with model.side_by_side() as threads, ThreadPoolExecutor(threads) as pool:
-        for results in pool.map(hear, batches, buffersize=threads + 1):
-            yield from results
 
 
 def detect_recordings(
@@ -113,7 +85,8 @@ def detect_recordings(
     """
     faults = deque[tuple[str, InputError]]()
     events, spectra, scores = list[Event](), list[list[float]](), list[np.ndarray]()
-    for heard in _heard(model, _pieces(recordings, faults), on_scores is not None):
+    hear = partial(_hear, model, on_scores is not None)
+    for heard in map_batches(model, hear, _pieces(recordings, faults), lambda piece: piece.excerpt.seconds):
         place, found = heard.place, heard.found
         if not place.core_start:
             events, spectra, scores = [], [], []

@@ -55,7 +55,7 @@ def never_empty(lengths: np.ndarray) -> np.ndarray:
     return np.concatenate([[IMPOSSIBLE], lengths])
 
 
-@numba.njit(cache=True, fastmath=True)
+@numba.njit(cache=True, nogil=True, fastmath=True)
 def _extend(before: np.ndarray, opening: np.ndarray, closing: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     opened, longest = before + opening, len(lengths) - 1
     ended, best = np.full(len(opened), 2 * IMPOSSIBLE + opened.min()), opened[0]
@@ -72,7 +72,7 @@ def _extend(before: np.ndarray, opening: np.ndarray, closing: np.ndarray, length
     return ended + closing
 
 
-@numba.njit(cache=True)
+@numba.njit(cache=True, nogil=True)
 def _best_start(before: np.ndarray, opening: np.ndarray, lengths: np.ndarray, end: int) -> int:
     best, chosen = -np.inf, 0
     for start in range(end + 1):

@@ -4,10 +4,14 @@ An event scores the sum of its frames' scores, its first frame's onset score, it
 score, and the score of its length. Background scores zero. Time is linear in the number of frames.
 """
 
+from collections.abc import Callable
+from functools import cached_property
 from importlib.util import find_spec
 from typing import NamedTuple
 
 import numpy as np
+
+FRAMES_BEFORE_NUMBA = 20_000
 
 
 class Route(NamedTuple):
@@ -29,7 +33,7 @@ def best_events(frames: np.ndarray, onsets: np.ndarray, offsets: np.ndarray, len
     totals = np.cumsum(np.vstack([np.zeros(width), frames]), axis=0)
     opened = np.full((count + lengths.shape[1], width), -np.inf)
     arrays = (np.ascontiguousarray(array, np.float64) for array in (totals, onsets, offsets, lengths.T))
-    score, choices = _search(opened, *arrays)
+    score, choices = _searcher.pick(count)(opened, *arrays)
     segments, end = [], count
     for last in np.flatnonzero(choices >= 0)[::-1].tolist():
         if last <= end:
@@ -64,8 +68,24 @@ def _search(
     return best, choices
 
 
-# numba is too large for the small runtime. There NumPy runs the same code, a whole frame at a time.
-if find_spec("numba"):
-    import numba
+class _Searcher:
+    """NumPy runs `_search` a frame at a time, until there has been enough work to pay for loading numba."""
 
-    _search = numba.njit(cache=True, nogil=True)(_search)
+    def __init__(self) -> None:
+        self._frames = 0
+
+    def pick(self, frames: int) -> Callable[..., tuple[float, np.ndarray]]:
+        self._frames += frames
+        return _search if self._frames < FRAMES_BEFORE_NUMBA else self._compiled
+
+    @cached_property
+    def _compiled(self) -> Callable[..., tuple[float, np.ndarray]]:
+        # numba is too large for the small runtime.
+        if not find_spec("numba"):
+            return _search
+        import numba
+
+        return numba.njit(cache=True, nogil=True)(_search)
+
+
+_searcher = _Searcher()

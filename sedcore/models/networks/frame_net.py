@@ -1,7 +1,7 @@
 """The convolutional networks behind `auto`: its aligner and detector, and the probe on an encoder."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple, cast
 
 from torch import Tensor, nn
 from torch.nn import functional
@@ -55,7 +55,7 @@ class _Layer(nn.Sequential):
         self._geometry = (stride[::-1], padding[::-1]) if is_spectral else (stride, padding, (1, dilation))
 
     def forward(self, planes: Tensor) -> Tensor:
-        convolution, norm = self
+        convolution, norm = cast(tuple[Any, Any], self)
         weight = convolution.weight.mT if self._is_spectral else convolution.weight
         if norm.training:
             return norm(functional.conv2d(planes, weight, None, *self._geometry)).relu_()

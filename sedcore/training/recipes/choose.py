@@ -3,6 +3,7 @@
 import math
 import statistics
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from sedcore.audio.read import read_audio
 from sedcore.features.activity import band_floor, cluster_energy
 from sedcore.features.settings import EncoderSettings
 from sedcore.features.silence import SilenceSettings, silence_filled
+from sedcore.features.spectra import power_spectra
 from sedcore.labels.chain import OVERLAPPING_SHARE, chain_of, overlapping_share
 from sedcore.labels.table import LabelKind, LabelTable, classes_of
 from sedcore.models.decoding.durations import TYPICAL
@@ -24,7 +26,7 @@ from sedcore.training.recipes.load import load_recipe
 from sedcore.training.recipes.schema import Recipe
 from sedcore.training.settings import TrainingSettings
 
-SAMPLED_CLIPS = 100
+SAMPLED_CLIPS, MEASURING_THREADS = 100, 2
 # Of each clip; fewer clips give more each.
 SAMPLED_SECONDS, MOST_SAMPLED_SECONDS = 30, 900
 FLOOR_SECONDS = 10
@@ -99,7 +101,11 @@ def adapted_recipe(
     with_events = sorted((clip for clip in clips if table[clip.name].labels), key=lambda clip: clip.content)
     sampled = with_events[:SAMPLED_CLIPS]
     seconds = min(MOST_SAMPLED_SECONDS, SAMPLED_SECONDS * SAMPLED_CLIPS / len(sampled))
-    measured = {clip: _clip_statistics(clip, len(table[clip.name].labels), seconds) for clip in sampled}
+    with ThreadPoolExecutor(MEASURING_THREADS) as threads:
+        found = threads.map(
+            lambda clip: _clip_statistics(clip, len(table[clip.name].labels), seconds), sampled
+        )
+        measured = dict(zip(sampled, found, strict=True))
     sample_rate = _sample_rate(measured)
     unlabelled_ratio = sum(clip.seconds for clip in unlabelled) / sum(clip.seconds for clip in clips)
     steps = _steps(table, unlabelled_ratio)
@@ -185,10 +191,7 @@ def _hurry(training: TrainingSettings) -> list[Choice]:
 
 def _power_spectra(samples: np.ndarray, size: int) -> np.ndarray:
     """Shape (frames, size / 2), from windows of `size` samples that overlap by half."""
-    frames = np.lib.stride_tricks.sliding_window_view(np.pad(samples, size // 2), size)[:: size // 2]
-    window = np.hanning(size).astype(np.float32)
-    parts = np.array_split(frames, 1 + len(frames) // 4096)
-    spectra = np.concatenate([np.abs(np.fft.rfft(part * window)[:, 1:]) ** 2 for part in parts])
+    spectra = np.concatenate([block[:, 1:] for block in power_spectra(samples, np.hanning(size), size // 2)])
     return silence_filled(spectra, samples, size // 2, size, SilenceSettings())
 
 

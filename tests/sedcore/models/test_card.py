@@ -66,7 +66,16 @@ def test_no_constant_in_the_code_changes_a_saved_model(edited, samples, monkeypa
 
     before = output()
     # These are sizes of work, versions, and stand-ins for infinity.
-    exempt = ("BATCH_", "MEL_BLOCK", "MOST_THREADS", "FORMAT_VERSION", "IMPOSSIBLE", "NEVER")
+    exempt = (
+        "BATCH_",
+        "MEL_BLOCK",
+        "MOST_THREADS",
+        "FRAMES_BEFORE_NUMBA",
+        "BLOCK_SAMPLES",
+        "FORMAT_VERSION",
+        "IMPOSSIBLE",
+        "NEVER",
+    )
     for module_name, module in list(sys.modules.items()):
         if module_name.startswith(("sedcore.features.", "sedcore.models.")):
             for name, value in list(vars(module).items()):

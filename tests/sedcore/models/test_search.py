@@ -1,6 +1,7 @@
 """The searches and the forward-backward pass, against enumeration of every possibility."""
 
 import itertools
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -50,7 +51,11 @@ def problem(seed, longest):
 @given(seeds, st.integers(1, 7))
 def test_the_free_search_finds_the_best_events(seed, longest):
     frames, onsets, offsets, lengths, score = problem(seed, longest)
-    route = best_events(frames, onsets, offsets, lengths)
+    routes = []
+    for frames_before_numba in (np.inf, 0):
+        with patch("sedcore.models.decoding.search.FRAMES_BEFORE_NUMBA", frames_before_numba):
+            routes.append(route := best_events(frames, onsets, offsets, lengths))
+    assert routes[0] == routes[1]
     assert route.score == pytest.approx(score(route.segments)) == max(map(score, ROUTES))
 
 

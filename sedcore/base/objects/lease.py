@@ -28,7 +28,7 @@ class _Lease:
 
     def take(self) -> bool:
         with suppress(FileNotFoundError):
-            bucket, key = self._path.parts[1], "/".join(self._path.parts[2:])
+            bucket, key = self._path.bucket_and_key
             head = self._path.request(lambda store, _: store.call_s3("head_object", Bucket=bucket, Key=key))
             # Both times are the store's, so the hosts' clocks need not agree.
             age = (

@@ -74,6 +74,10 @@ class ObjectPath(Path):
         return ObjectPath(*self.parts[:2])
 
     @property
+    def bucket_and_key(self) -> tuple[str, str]:
+        return self.parts[1], "/".join(self.parts[2:])
+
+    @property
     def parent(self) -> Self:
         return self if self == self.bucket else super().parent
 
@@ -93,7 +97,7 @@ class ObjectPath(Path):
 
     def check_reachable(self) -> None:
         """Refuse at once a wrong address, bucket or key, for which a run would wait as for a restart."""
-        bucket, prefix = self.parts[1], "/".join(self.parts[2:])
+        bucket, prefix = self.bucket_and_key
         try:
             with PATIENCE_SECONDS.set(FIRST_CONTACT_SECONDS):
                 self.request(

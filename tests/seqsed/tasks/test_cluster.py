@@ -15,13 +15,15 @@ import distributed
 import psutil
 import pytest
 import soundfile
-from conftest import COMMAND, SET_TINY, Up, eventually, mix_here, processes_with, seqsed
+from conftest import COMMAND, SET_TINY, TINY, Up, eventually, mix_here, processes_with, seqsed
 from filelock import FileLock
 
 from sedcore.base.errors import SeqsedError
 from sedcore.mixing.settings import MixSettings
 from sedcore.models.card import read_card
-from seqsed.operations.base import Call, Observer
+from seqsed.operations import train
+from seqsed.operations.base import Call, Observer, perform
+from seqsed.operations.base.console import Console
 from seqsed.operations.base.fields import Computes
 from seqsed.tasks import executor
 from seqsed.tasks.cards import share_out_cards
@@ -94,8 +96,8 @@ def results(out):
     return read_card(out / "model").weights, *((out / name).read_bytes() for name in RESULTS)
 
 
-def redone(result):
-    lines = (line for line in result.stderr.splitlines() if not line.startswith("Chose"))
+def redone(printed):
+    lines = (line for line in printed.splitlines() if not line.startswith("Chose"))
     return {line.split(":")[0] for line in lines if not line.endswith(": reused")}
 
 
@@ -132,23 +134,28 @@ def test_the_dask_dashboard_works(unbroken, cluster, browser):
     assert "Dask" in page.title()
 
 
-def test_one_changed_thing_redoes_only_what_depends_on_it(unbroken, cluster, up, tmp_path):
+def test_one_changed_thing_redoes_only_what_depends_on_it(unbroken, cluster, up, tmp_path, capsys):
+    def redone_here(*changes):
+        request = {"audio": data / "audio", "labels": data / "sequence.tsv", "out": unbroken / "other"}
+        perform(train, request | {"changes": [*TINY, *changes]}, Console())
+        return redone(capsys.readouterr().err)
+
     data = shutil.copytree(unbroken / "mix/train", tmp_path / "data")
     given = ["train", data / "audio", "--labels", data / "sequence.tsv", "--out", unbroken / "other"]
     given += ["--scheduler", cluster.scheduler.address, *SET_TINY]
     training = {"Stage aligner", "Stage alignment", "Stage detector"}
-    assert redone(seqsed(*given, env=up.env)) == set()
-    brief = [*given, "--set=stages.detector.training.epochs=1"]
-    assert redone(seqsed(*brief, env=up.env)) == {"Stage detector"}
-    brief.append("--set=stages.aligner.training.epochs=1")
-    seqsed(*brief, env=up.env)
+    brief = ["stages.detector.training.epochs=1"]
+    assert redone(seqsed(*given, f"--set={brief[0]}", env=up.env).stderr) == {"Stage detector"}
+    assert redone_here() == set()
+    brief.append("stages.aligner.training.epochs=1")
+    redone_here(*brief)
     labels = (data / "sequence.tsv").read_text()
     (data / "sequence.tsv").write_text(labels.replace("bell", "horn", 1))
-    assert redone(seqsed(*brief, env=up.env)) == training
+    assert redone_here(*brief) == training
     indexes = set(unbroken.glob("seqsed-work/features/*/*.json"))
     samples, rate = soundfile.read(data / "audio/train_00003.wav")
     soundfile.write(data / "audio/train_00003.wav", samples / 2, rate)
-    assert redone(seqsed(*brief, env=up.env)) == {"Training features", *training}
+    assert redone_here(*brief) == {"Training features", *training}
     (added,) = set(unbroken.glob("seqsed-work/features/*/*.json")) - indexes
     assert len(json.loads(added.read_text())) == 1
 

@@ -28,6 +28,7 @@ from sedcore.base.objects.path import as_path
 from sedcore.base.places import locked, replacer
 from seqsed.operations import detect, retrain
 from seqsed.operations.base import perform
+from seqsed.operations.base.console import Console
 from seqsed.storage.registry import Registry
 
 
@@ -120,6 +121,11 @@ def test_an_inbox_does_each_object_once_on_any_machine(top, monkeypatch, tmp_pat
     assert run() == ([], ["a.flac"])
     (top / "in/a.flac").write_bytes(Path("audio/clip2.flac").read_bytes())
     assert run() == (["a (2).flac"], ["a (2).flac", "a.flac"])
+
+
+def test_a_mistyped_inbox_is_said_to_be_empty(top, capsys):
+    perform(detect, {"model": "model", "audio": top / "inbx", "out": top / "a.tsv", "inbox": True}, Console())
+    assert f"{top}/inbx: holds no audio" in capsys.readouterr().err
 
 
 def test_retraining_gives_the_model_that_a_disk_gives(top, corpus):

@@ -68,7 +68,8 @@ def summary(card: ModelCard) -> list[str]:
     others = ", ".join(f"{counts[s]} {s}" for s in Standing if counts[s] and s is not Standing.USABLE)
     lines = [
         f"Usable: {counts[Standing.USABLE]} of {len(card.classes)} classes{others and f' ({others})'}, on "
-        f"{data.validation_clips} held-out clips. New sites, recorders and individuals may do worse."
+        f"{data.validation_clips} held-out clip{'s' * (data.validation_clips != 1)}. "
+        "New sites, recorders and individuals may do worse."
     ]
     wanting = {
         c: own for c, own in card.assessment.items() if own.standing in (Standing.WEAK, Standing.UNPROVEN)

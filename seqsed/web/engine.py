@@ -85,6 +85,8 @@ class Engine:
         return job.answer
 
     def _work(self, lane: queue.SimpleQueue[Job]) -> None:
+        # A thread that first used torch while the other lane was detecting would keep to one core.
+        warmed(self.served.model)
         while True:
             jobs = [lane.get()]
             with suppress(queue.Empty):

@@ -89,3 +89,9 @@ class _Searcher:
 
 
 _searcher = _Searcher()
+
+
+def compile_search() -> None:
+    """Now, for a caller that cannot pause for it later."""
+    _searcher.pick(FRAMES_BEFORE_NUMBA)
+    best_events(np.zeros((1, 1)), np.zeros(1), np.zeros(1), np.zeros((1, 1)))

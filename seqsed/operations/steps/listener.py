@@ -7,6 +7,7 @@ import numpy as np
 
 from sedcore.audio.read import ToMono
 from sedcore.labels.table import ClipLabels, Event, confident
+from sedcore.models.decoding.search import compile_search
 from sedcore.models.event_model import EventModel
 from sedcore.models.streaming import EventStream
 
@@ -28,6 +29,7 @@ def records(events: Iterable[Event], thresholds: Mapping[str, float]) -> list[di
 
 def warmed(model: EventModel) -> EventModel:
     """The first detection compiles and allocates, which nobody's audio should wait for."""
+    compile_search()
     noise = np.random.default_rng(0).normal(0, 0.01, 50 * model.clock.hop).astype(np.float32)
     list(model.detect([model.features(noise)]))
     return model

@@ -21,7 +21,7 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
-    """Imports torch and pandas on first use, so that the command line need not."""
+    """Imports pandas on first use, so that the command line need not."""
     if name not in __all__:
         raise AttributeError(f"module 'seqsed' has no attribute '{name}'")
     from seqsed.environment import set_defaults

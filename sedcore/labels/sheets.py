@@ -145,7 +145,7 @@ def _worksheets(path: Path) -> dict[str, str]:
     from python_calamine import load_workbook
 
     with library_errors(path, "a workbook"), load_workbook(local_file(path)) as book:
-        sheets = {name: book.get_sheet_by_name(name) for name in book.sheet_names}
+        sheets = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names}
         return {
             name: "\n" * (sheet.start or (0, 0))[0]
             + join_lines(([cell_text(v).replace("\n", "\r") for v in row] for row in sheet.to_python()), "\t")

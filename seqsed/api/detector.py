@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
-import torch
 
 from sedcore.audio.read import ToMono, read_audio
 from sedcore.audio.source import FileSource, audio_source, kind_of
@@ -23,6 +22,7 @@ from seqsed.reports.verdict import ClassVerdict, class_verdicts
 from seqsed.storage.saved_model import SavedModel
 
 if TYPE_CHECKING:
+    import torch
     from matplotlib.figure import Figure
 
 type Audio = StrPath | np.ndarray | torch.Tensor

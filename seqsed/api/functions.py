@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from typing import Any
 
 import pandas as pd
-import torch
 
 from sedcore.base.objects.path import given_path
 from sedcore.labels import read
@@ -75,6 +74,8 @@ def train(
         >>> model = seqsed.train("audio", "sequence.tsv", "model", changes=["training.epochs=10"])
     """
     options = dict(locals())
+    import torch
+
     from seqsed.operations import train as training
 
     # Training seeds torch, whose random state belongs to the caller.

@@ -84,3 +84,9 @@ def test_onnxruntime_agrees_with_torch(model, corpus, exported, monkeypatch):
     for samples in (clips[0], clips[1][:9001], np.concatenate(clips)):
         (scores,) = session.run(None, {"waveform": samples[None]})
         np.testing.assert_allclose(scores[0], model.frame_scores(samples, 16000), atol=2e-3)
+
+
+def test_scoring_needs_no_torch(corpus):
+    code = "import sys, seqsed; seqsed.evaluate(*sys.argv[1:]); print('torch' in sys.modules)"
+    labels = corpus / "test/strong.tsv"
+    assert subprocess.check_output([sys.executable, "-c", code, labels, labels], text=True) == "False\n"

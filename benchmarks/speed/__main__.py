@@ -49,7 +49,7 @@ PARTS = {
 def main(parts: tuple[str, ...], corpora: Path, data: Path, models: Path) -> None:
     """Run PARTS, or all of them, on an otherwise idle machine. It needs the scaper extra and 8 GB of disk.
 
-    clustering, page and gpu need the parts mix41-sequence and ctc-cluster of benchmarks.quality.
+    log-mel, clustering, scores, page and gpu need mix41-sequence and ctc-cluster of benchmarks.quality.
     """
     models.mkdir(parents=True, exist_ok=True)
     out = Path(tempfile.mkdtemp(dir=models)).absolute()

@@ -9,7 +9,7 @@ from typing import Any, cast
 import numpy as np
 
 from sedcore.base.errors import InputError, library_errors
-from sedcore.base.extras import import_extra
+from sedcore.base.extras import import_onnxruntime
 from sedcore.base.settings import parse_stored
 from sedcore.features.silence import silence_filled
 from sedcore.features.spectra import power_spectra
@@ -24,8 +24,7 @@ BATCH_WINDOWS = 2
 
 
 def _session(graph: bytes, *, is_run: bool = True) -> Any:
-    runtime = import_extra("onnxruntime", "onnx", "a Python that ONNX Runtime has a build for")
-    runtime.disable_telemetry_events()
+    runtime = import_onnxruntime()
     options = runtime.SessionOptions()
     options.log_severity_level, options.enable_cpu_mem_arena = 3, False
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")

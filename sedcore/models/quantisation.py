@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from sedcore.audio.read import stream_audio
-from sedcore.base.extras import import_extra
+from sedcore.base.extras import import_extra, import_onnxruntime
 from sedcore.features.excerpts import overlapping
 from sedcore.models.event_model import EventModel
 
@@ -29,9 +29,8 @@ def _windows(model: EventModel, paths: Sequence[Path]) -> Iterator[np.ndarray]:
 
 def quantised(graph: Any, model: EventModel, paths: Sequence[Path]) -> Any:
     """`graph` is `model`'s network. Its first convolution stays as it is: its input is not bounded."""
-    needs = "onnx", "a Python that ONNX Runtime has a build for"
-    import_extra("onnxruntime", *needs).disable_telemetry_events()
-    tools, onnx = import_extra("onnxruntime.quantization", *needs), import_extra("onnx", "onnx")
+    import_onnxruntime()
+    tools, onnx = import_extra("onnxruntime.quantization", "onnx"), import_extra("onnx", "onnx")
     name, windows = graph.graph.input[0].name, _windows(model, paths)
 
     class Reader:
